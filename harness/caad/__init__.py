@@ -1,0 +1,1 @@
+"""The referee: plays every attack against every defense and scores them."""

@@ -1,0 +1,84 @@
+"""Turn a function on tensors into a contest entry."""
+
+import sys
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from caadkit import files
+from caadkit.hardware import batch_size, pick_device
+from caadkit.models import Classifier, load_model, probabilities
+from caadkit.pixels import to_pixels, to_tensor
+from caadkit.settings import Settings
+
+
+def run_attack(attack: Callable[..., Tensor]) -> None:
+    """Save `attack(models, images, labels, epsilon, targeted=..., **params)` for each batch.
+
+    `epsilon` is in [0, 1] units. `labels` are the targets or, in the non-targeted game, the
+    models' own prediction for the clean images. The parameter `precision` goes to the models.
+    """
+    source, output, epsilon = files.attack_arguments()
+    settings = Settings.from_environment()
+    models, device, params = _prepare(settings, precision="auto")
+    targets = files.read_targets(source, settings.first_label)
+    for names, images in _batches(source, device):
+        if targets is None:
+            labels = probabilities(models, images).argmax(1)
+        else:
+            labels = torch.tensor([targets[name] for name in names], device=device)
+        adversarial = attack(
+            models, images, labels, epsilon / 255, targeted=targets is not None, **params
+        )
+        for name, pixels in zip(names, to_pixels(adversarial), strict=True):
+            files.write_image(output / name, pixels)
+
+
+def run_defense(defense: Callable[..., Tensor]) -> None:
+    """Answer with the best class of `defense(models, images, **params)`, which is (N, classes).
+
+    The parameter `precision` goes to the models. `torch.initial_seed()` is the entry's seed.
+    """
+    source, output = files.defense_arguments()
+    settings = Settings.from_environment()
+    # cuDNN would otherwise run fp32 convolutions in TF32, and verdicts would vary with the card.
+    torch.backends.cudnn.allow_tf32 = False
+    models, device, params = _prepare(settings, precision="fp32")
+
+    def answers() -> Iterator[tuple[str, int]]:
+        for names, images in _batches(source, device):
+            yield from zip(names, defense(models, images, **params).argmax(1).tolist(), strict=True)
+
+    files.write_answers(output, answers(), settings.first_label)
+
+
+def _prepare(
+    settings: Settings, precision: str
+) -> tuple[list[Classifier], torch.device, dict[str, object]]:
+    if not settings.models:
+        sys.exit(
+            'no models: list "models" or set "needs_models": true in metadata.json. '
+            "To run an entry by hand, set CAAD_MODELS='[\"timm/resnet18.a1_in1k\"]'."
+        )
+    params = dict(settings.params)
+    precision = params.pop("precision", precision)
+    device = pick_device(settings.device)
+    models = [
+        load_model(name, precision=precision, device=device, classes=settings.classes)
+        for name in settings.models
+    ]
+    torch.manual_seed(settings.seed)
+    return models, device, params
+
+
+def _batches(folder: Path, device: torch.device) -> Iterator[tuple[list[str], Tensor]]:
+    paths, size = files.image_paths(folder), batch_size(device)
+    for first in range(0, len(paths), size):
+        images = {path.name: files.read_image(path) for path in paths[first : first + size]}
+        by_shape = sorted(images, key=lambda name: images[name].shape)
+        for _, group in groupby(by_shape, key=lambda name: images[name].shape):
+            names = list(group)
+            yield names, to_tensor([images[name] for name in names], device)
