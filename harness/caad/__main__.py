@@ -1,0 +1,3 @@
+from caad.cli import app
+
+app(prog_name="caad")

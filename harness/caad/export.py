@@ -1,0 +1,74 @@
+"""The files in `--out`: the original toolkit's seven CSVs, leaderboard.csv and run.json."""
+
+import json
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from caad import views
+from caad.contest import Contest
+from caad.scores import Counts
+from caad.store import Store
+from caad.track import Track
+
+Rows = Iterable[Sequence[object]]
+
+
+def _ranking(contest: Contest, track: Track) -> Rows:
+    yield ["DefenseName" if track is Track.DEFENSE else "AttackName", "Score"]
+    yield from ([r.entry, r.score] for r in contest.standings if r.track == track and r.rank)
+
+
+def _matrix(contest: Contest, track: Track, counts: Counts) -> Rows:
+    yield ["", *(defense.entry.name for defense in contest.defenses)]
+    for attack, row in zip(contest.attacks, counts.tolist(), strict=True):
+        if attack.entry.track is track:
+            yield [attack.entry.name, *row]
+
+
+def _classifications(contest: Contest) -> Iterator[Sequence[object]]:
+    """The original has one epsilon. A run with several adds a column to tell them apart."""
+    several = len(contest.epsilons) > 1
+    names = ["AttackName", "IsTargeted", "DefenseName", "ImageId"]
+    yield [*names, "PredictedLabel", "TrueLabel", "TargetClass", *["Epsilon"] * several]
+    for attack, by_defense in zip(contest.attacks, contest.answers.adversarial, strict=True):
+        for defense, by_epsilon in zip(contest.defenses, by_defense, strict=True):
+            pair = attack.entry.name, attack.entry.track is Track.TARGETED, defense.entry.name
+            for epsilon, answers in zip(contest.epsilons, by_epsilon.tolist(), strict=True):
+                for image, answer in zip(contest.dataset.examples, answers, strict=True):
+                    given = answer if answer >= 0 else None
+                    yield [*pair, image.id, given, image.label, image.target, *[epsilon] * several]
+
+
+TABLES: dict[str, Callable[[Contest], Rows]] = {
+    "attack_ranking.csv": lambda c: _ranking(c, Track.ATTACK),
+    "targeted_attack_ranking.csv": lambda c: _ranking(c, Track.TARGETED),
+    "defense_ranking.csv": lambda c: _ranking(c, Track.DEFENSE),
+    "accuracy_on_attacks.csv": lambda c: _matrix(c, Track.ATTACK, c.answers.correct),
+    "accuracy_on_targeted_attacks.csv": lambda c: _matrix(c, Track.TARGETED, c.answers.correct),
+    "hit_target_class.csv": lambda c: _matrix(c, Track.TARGETED, c.answers.hits),
+    "all_classification.csv": _classifications,
+    "leaderboard.csv": lambda c: views.leaderboard_rows(c.standings),
+}
+OUTPUTS = [*TABLES, "run.json"]
+
+
+def export(contest: Contest, record: dict[str, Any], out: Path, store: Store) -> None:
+    """Write all in scratch first, so that a failure leaves the last run's files as they were."""
+    with store.scratch() as fresh, store.scratch() as copy:
+        for name, rows in TABLES.items():
+            with (fresh / name).open("w", encoding="utf-8", newline="") as file:
+                views.write_csv(file, rows(contest))
+        (fresh / "run.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+
+        for name in set(OUTPUTS) - {"all_classification.csv"}:
+            shutil.copyfile(fresh / name, copy / name)
+        (out / "runs").mkdir(exist_ok=True)
+        now = f"{datetime.now(UTC):%Y-%m-%dT%H-%M-%SZ}"
+        folders = (out / "runs" / (f"{now}-{n}" if n > 1 else now) for n in count(1))
+        copy.rename(next(folder for folder in folders if not folder.exists()))
+        for name in OUTPUTS:
+            (fresh / name).replace(out / name)

@@ -1,0 +1,61 @@
+"""Images as the referee reads, names and writes them."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import IO
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+Pixels = NDArray[np.uint8]
+
+SUFFIXES = (".png", ".jpg", ".jpeg")
+MAX_PIXELS = 4096 * 4096
+
+# These files are read a few times and never sent anywhere: storing the rows as they are is some
+# fifty times quicker than Pillow's default compression, for under twice the bytes.
+_STORED_PNG = (
+    *(cv2.IMWRITE_PNG_COMPRESSION, 0),
+    *(cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE),
+)
+
+
+class BadImage(Exception):
+    """The message completes the sentence "The image ..."."""
+
+
+def decode(file: Path | IO[bytes], size: tuple[int, int] | None = None) -> Pixels:
+    """RGB pixels, (H, W, 3). The header is held to `size`, (W, H), before anything is unpacked."""
+    try:
+        with Image.open(file, formats=("PNG", "JPEG")) as image:
+            if size not in (None, image.size):
+                raise BadImage("has the wrong size")
+            if image.width * image.height > MAX_PIXELS:
+                raise BadImage(f"has more than {MAX_PIXELS:,} pixels")
+            if image.mode.startswith("I"):
+                raise BadImage("has more than 8 bits per value")
+            return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    except BadImage:
+        raise
+    except Exception as error:  # Pillow has many ways to say that a file is damaged.
+        raise BadImage("is not a readable PNG or JPEG") from error
+
+
+def write_batch(images: Iterable[Pixels], folder: Path) -> list[str]:
+    """Write each image under a hash of its pixels and an occurrence number; return the names."""
+    folder.mkdir()
+    seen: Counter[str] = Counter()
+    names = []
+    for pixels in images:
+        digest = hashlib.sha256(str(pixels.shape).encode())
+        digest.update(np.ascontiguousarray(pixels).data)
+        stem = digest.hexdigest()[:24]
+        names.append(f"{stem}_{seen[stem]}.png")
+        seen[stem] += 1
+        _, png = cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), _STORED_PNG)
+        (folder / names[-1]).write_bytes(png.data)
+    return names

@@ -1,0 +1,120 @@
+"""A job is one entry on one batch at one epsilon. Its key covers all that can change its result."""
+
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+from caad.batch import Batch
+from caad.contents import Contents, digest_of
+from caad.data.labels import LabelSpace
+from caad.entry import Entry
+from caad.models import Model
+from caad.runtimes.runtime import Limits
+from caad.status import Status
+from caad.tournament import Allowances
+
+NO_ANSWER = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Conditions:
+    """What all jobs of a run have in common. `device` is cpu, cuda or mps."""
+
+    seed: int
+    space: LabelSpace
+    device: str
+    runtime: str
+    allowances: Allowances
+
+    def limits(self, images: int) -> Limits:
+        allowed = self.allowances
+        on_cpu = allowed.cpu_seconds_per_image if self.device == "cpu" else None
+        per_image = on_cpu or allowed.seconds_per_image
+        return Limits(
+            seconds=allowed.job_seconds or allowed.startup_seconds + per_image * images,
+            memory=int(allowed.memory_gb * 2**30),
+            disk=int(allowed.disk_gb * 2**30),
+            processes=allowed.processes,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Player:
+    """An entry with all that it needs at hand. `image` identifies the software that it runs on."""
+
+    entry: Entry
+    models: tuple[Model, ...]
+    image: str
+    kit: Contents | None
+
+    @cached_property
+    def digest(self) -> str:
+        """Without the name, so that renaming an entry costs nothing."""
+        entry = self.entry
+        models = [model.contents.digest for model in self.models]
+        return digest_of(entry.track, entry.contents.digest, entry.params, models)
+
+    @cached_property
+    def effort(self) -> float:
+        """A guess at the relative cost of one image: the megabytes of code and weights."""
+        parts = [self.entry.contents, *(model.contents for model in self.models)]
+        return 1 + sum(part.size for part in parts) / 1e6
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Defenses have no `epsilon`, and only targeted attacks have `targets`."""
+
+    player: Player
+    batch: Batch
+    conditions: Conditions
+    epsilon: int | None = None
+    targets: dict[str, int] | None = None
+
+    @cached_property
+    def key(self) -> str:
+        player, conditions = self.player, self.conditions
+        software = conditions.runtime, player.image, player.kit and player.kit.digest
+        inputs = self.batch.digest, self.targets, asdict(conditions.space), self.epsilon
+        return digest_of(player.digest, inputs, self.seed, conditions.device, software)
+
+    @property
+    def seed(self) -> int:
+        """The entry's own, from which the tournament's cannot be worked back."""
+        return int(digest_of("seed", self.conditions.seed, self.player.digest)[:8], 16)
+
+    @property
+    def limits(self) -> Limits:
+        return self.conditions.limits(len(self.batch.names))
+
+
+@dataclass(frozen=True)
+class Result:
+    """`images` (an attack's, after clipping) and `answers` follow the batch's sorted names."""
+
+    status: Status
+    detail: str
+    seconds: float
+    limits: Limits
+    images: list[str] = field(default_factory=list)
+    replaced: int = 0
+    clipped: int = 0
+    largest_excess: int = 0
+    answers: list[int] = field(default_factory=list)
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Self:
+        typed = {"status": Status(record["status"]), "limits": Limits(**record["limits"])}
+        return cls(**record | typed)
+
+    def to_record(self) -> dict[str, Any]:
+        return vars(self) | {"limits": asdict(self.limits)}
+
+    def holds_for(self, job: Job) -> bool:
+        """Whether running the job under today's limits could be expected to give this again."""
+        then, now = self.limits, job.limits
+        if self.status is not Status.OK:
+            return then == now
+        if job.player.entry.metadata.uses_deadline and then.seconds != now.seconds:
+            return False
+        return now.cover(replace(then, seconds=self.seconds))

@@ -1,0 +1,69 @@
+"""An entry's `metadata.json`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, field_validator
+
+from caad.contents import inside
+from caad.errors import EntryError, explain
+from caad.tournament import Names, OneOrMore
+from caad.track import Track
+
+OUR_IMAGE = "caad-entry"
+MAX_BYTES = 1 << 16
+
+
+class Metadata(BaseModel):
+    """Other keys are ignored, since entries of 2017 carry their own."""
+
+    model_config = ConfigDict(frozen=True)
+
+    type: Annotated[list[Track], OneOrMore] = Field(min_length=1)
+    entry_point: str = Field(pattern=r"^[^\x00]+$")
+    container: str | None = None
+    container_gpu: str | None = None
+    description: str = ""
+    models: Names = []
+    needs_models: bool = False
+    uses_deadline: bool = False
+    params: dict[str, JsonValue] = {}
+
+    @field_validator("type")
+    @classmethod
+    def _one_side(cls, tracks: list[Track]) -> list[Track]:
+        if Track.DEFENSE in tracks and set(tracks) != {Track.DEFENSE}:
+            raise ValueError("an entry cannot both attack and defend")
+        return list(dict.fromkeys(tracks))
+
+    def image(self, gpu: bool) -> str:
+        preferred = self.container_gpu if gpu else self.container
+        return preferred or self.container or self.container_gpu or OUR_IMAGE
+
+
+def read_metadata(folder: Path) -> Metadata:
+    path = folder / "metadata.json"
+    if not path.is_file() or not inside(path, folder):
+        raise EntryError("it has no metadata.json")
+    if path.stat().st_size > MAX_BYTES:
+        raise EntryError(f"metadata.json is larger than {MAX_BYTES >> 10} KB")
+    try:
+        return Metadata.model_validate_json(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise EntryError("metadata.json is not UTF-8 text") from None
+    except ValidationError as error:
+        raise EntryError(f"metadata.json: {explain(error)}") from None
+
+
+def check_parameters(metadata: Metadata, given: dict[str, Any]) -> None:
+    """Raise ValueError unless each parameter is declared, and of the kind of its default."""
+    for name, value in given.items():
+        if name not in metadata.params:
+            known = ", ".join(metadata.params) or "none"
+            raise ValueError(f"unknown parameter {name!r}; this entry's parameters: {known}")
+        default = metadata.params[name]
+        if not isinstance(value, str | int | float | list | dict):
+            raise ValueError(f"{name} is a date; put it in quotes")
+        widened = type(value) is int and type(default) is float
+        if default is not None and type(value) is not type(default) and not widened:
+            raise ValueError(f"{name} is {value!r}, but must be of the same kind as {default!r}")

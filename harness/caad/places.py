@@ -1,0 +1,43 @@
+"""Where the shipped files, the kit and the user's cache lie."""
+
+import os
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent
+_IN_WHEEL = (_PACKAGE / "shipped").is_dir()
+
+SHIPPED = _PACKAGE / "shipped" if _IN_WHEEL else _PACKAGE.parents[1]
+KIT = _PACKAGE.parent / "caadkit" if _IN_WHEEL else SHIPPED / "kit" / "caadkit"
+
+# Being on this list is the only thing that makes an entry trusted without the organiser's word.
+BASELINES = {
+    name: SHIPPED / side / "baselines" / name
+    for side, names in {
+        "submissions": ("noop", "random_noise", "fgsm", "bim", "nwsec"),
+        "defenses": ("classifier", "jpeg", "resize_pad"),
+    }.items()
+    for name in names
+}
+
+
+def presets() -> dict[str, Path]:
+    return _toml_files("tournaments")
+
+
+def dataset_descriptors() -> dict[str, Path]:
+    return _toml_files("datasets")
+
+
+def cache() -> Path:
+    from platformdirs import user_cache_path
+
+    return chosen_cache() or user_cache_path("caad")
+
+
+def chosen_cache() -> Path | None:
+    folder = os.environ.get("CAAD_CACHE")
+    return Path(folder).expanduser().resolve() if folder else None
+
+
+def _toml_files(folder: str) -> dict[str, Path]:
+    return {path.stem: path for path in sorted((SHIPPED / folder).glob("*.toml"))}

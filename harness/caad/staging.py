@@ -1,0 +1,105 @@
+"""Lay out what an entry sees in one launch, and the command that starts it."""
+
+import json
+import os
+import shutil
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from caad.job import Job
+from caad.models import Model
+from caad.places import KIT
+from caad.plan import Launch
+from caad.runtimes.runtime import Command, Mount, Runtime, Slot
+from caad.track import Track
+
+# The original toolkit's paths, which some entries have written into them.
+CODE = "code"
+INPUT = "input_images"
+ATTACK_OUTPUT = "output_images"
+DEFENSE_OUTPUT = "output_data"
+ANSWERS = f"{DEFENSE_OUTPUT}/result.csv"
+
+FILE_TIME = 1_500_000_000
+
+
+def stage(launch: Launch, workspace: Path, runtime: Runtime, slot: Slot) -> Command:
+    job = launch[0]
+    player, entry, root = job.player, job.player.entry, runtime.root(workspace)
+    defends = entry.track is Track.DEFENSE
+    output = DEFENSE_OUTPUT if defends else ATTACK_OUTPUT
+
+    entry.contents.copy_to(workspace / CODE)
+    _copy_inputs(launch, workspace / INPUT)
+    (workspace / output).mkdir()
+    mounts = [
+        Mount(workspace / name, name, writable=name != INPUT) for name in (CODE, INPUT, output)
+    ]
+
+    model_folders = []
+    for number, model in enumerate(player.models):
+        folder, model_mounts = _mount_model(model, number, workspace)
+        model_folders.append(str(root / folder))
+        mounts += model_mounts
+
+    limits = replace(job.limits, seconds=sum(each.limits.seconds for each in launch))
+    environment = _environment(job, slot) | {
+        "CAAD_MODELS": json.dumps(model_folders),
+        "CAAD_DEADLINE": f"{time.time() + limits.seconds:.3f}",
+        "HF_HUB_CACHE": str(root / "caad/hub"),
+    }
+    if player.kit:
+        mounts.append(Mount(KIT, "caad/kit/caadkit"))
+        environment["PYTHONPATH"] = str(root / "caad/kit")
+
+    script = f"./{entry.metadata.entry_point}"
+    argv = ["python3", script] if script.endswith(".py") else [script]
+    argv += [str(root / INPUT), str(root / (ANSWERS if defends else output))]
+    argv += [] if defends else [str(job.epsilon)]
+    # Through a shell, a script that cannot start is the entry's exit code, not the host's error.
+    argv = ["/bin/sh", "-c", 'exec "$@"', "entry", *argv]
+    unique = list({mount.target: mount for mount in mounts}.values())
+    return Command(argv, CODE, environment, workspace, unique, player.image, slot, limits)
+
+
+def _environment(job: Job, slot: Slot) -> dict[str, str]:
+    space, threads = job.conditions.space, str(len(slot.cores))
+    return {
+        "CAAD_PARAMS": json.dumps(job.player.entry.params),
+        "CAAD_SEED": str(job.seed),
+        "CAAD_CLASSES": str(space.classes),
+        "CAAD_FIRST_LABEL": str(space.first_label),
+        "CAAD_DEVICE": job.conditions.device,
+        "HF_HUB_OFFLINE": "1",
+        "OMP_NUM_THREADS": threads,
+        "MKL_NUM_THREADS": threads,
+        "OPENBLAS_NUM_THREADS": threads,
+        "PYTHONUNBUFFERED": "1",
+    }
+
+
+def _copy_inputs(launch: Launch, folder: Path) -> None:
+    """Copies, in the order of their names and with one date: only the pixels say anything."""
+    folder.mkdir()
+    sources = {name: job.batch.folder / name for job in launch for name in job.batch.names}
+    for name in sorted(sources):
+        shutil.copyfile(sources[name], folder / name)
+        os.utime(folder / name, (FILE_TIME, FILE_TIME))
+    if targets := launch[0].targets:
+        rows = "".join(f"{name},{target}\n" for name, target in sorted(targets.items()))
+        (folder / "target_class.csv").write_text(rows, encoding="ascii")
+
+
+def _mount_model(model: Model, number: int, workspace: Path) -> tuple[str, list[Mount]]:
+    """A hub model is laid out as in the hub's cache, so that loading it by name works offline."""
+    folder, mounts = f"caad/models/{number}", []
+    if model.repository and model.revision:
+        cached = f"caad/hub/models--{model.repository.replace('/', '--')}"
+        folder = f"{cached}/snapshots/{model.revision}"
+        reference = Mount(workspace / cached / "refs/main", f"{cached}/refs/main")
+        reference.source.parent.mkdir(parents=True, exist_ok=True)
+        reference.source.write_text(model.revision, encoding="ascii")
+        mounts.append(reference)
+    mounts += [Mount(path, f"{folder}/{name}") for name, path in model.contents.paths.items()]
+    return folder, mounts

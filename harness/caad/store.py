@@ -1,0 +1,109 @@
+"""Finished work, kept once under its key. docs/results.md describes the layout."""
+
+import json
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from caad.errors import CaadError
+
+FORMAT = "caad store 1"
+
+
+class Store:
+    """A record appears by one rename, so an interrupted run leaves it whole or absent."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def folder(self, key: str) -> Path:
+        return self.root / "jobs" / key
+
+    def load(self, key: str) -> dict[str, Any] | None:
+        try:
+            record: dict[str, Any] = json.loads((self.folder(key) / "record.json").read_bytes())
+        except (FileNotFoundError, ValueError):
+            return None
+        return record
+
+    def save(self, key: str, record: dict[str, Any], files: Path) -> None:
+        """Keep `record`, and move in `files`, a folder made in `scratch()`."""
+        (files / "record.json").write_text(json.dumps(record), encoding="utf-8")
+        if self.folder(key).exists():
+            with self.scratch() as discarded:
+                self.folder(key).rename(discarded / key)
+        files.rename(self.folder(key))
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """An empty folder on the store's disk, whose name says nothing."""
+        folder = Path(tempfile.mkdtemp(dir=self.root / ".scratch"))
+        try:
+            yield folder
+        finally:
+            _remove(folder)
+
+    def write_atomically(self, path: Path, text: str) -> None:
+        with self.scratch() as scratch:
+            (scratch / path.name).write_text(text, encoding="utf-8")
+            (scratch / path.name).replace(path)
+
+    def revisions(self) -> dict[str, str]:
+        """The hub revision of each model, as it was at first use."""
+        path = self.root / "revisions.json"
+        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+
+    def pin_revision(self, model: str, revision: str) -> None:
+        pins = self.revisions() | {model: revision}
+        self.write_atomically(self.root / "revisions.json", json.dumps(pins, indent=2))
+
+
+@contextmanager
+def open_store(out: Path, outputs: list[str]) -> Iterator[Store]:
+    """The store in `out`, for this run alone. `outputs` are the names that the run will write."""
+    root = out.resolve() / "store"
+    marker = root / "format"
+    if not marker.exists():
+        theirs = [name for name in outputs if (out / name).exists()]
+        if root.exists() and any(path.name not in (".lock", ".format") for path in root.iterdir()):
+            theirs.append("store")
+        if theirs:
+            raise CaadError(
+                f"{out} holds {', '.join(theirs)} but no caad store, and a run would overwrite "
+                "what is there. Choose another folder with --out."
+            )
+    out.mkdir(mode=0o700, parents=True, exist_ok=True)
+    root.mkdir(mode=0o700, exist_ok=True)
+    try:
+        lock = FileLock(root / ".lock", timeout=0).acquire()
+    except Timeout:
+        raise CaadError(
+            f"Another run is using {out}. Wait for it, or choose another --out."
+        ) from None
+    with lock:
+        if not marker.exists():
+            (root / ".format").write_text(FORMAT, encoding="utf-8")
+            (root / ".format").replace(marker)
+        if (found := marker.read_text(encoding="utf-8").strip()) != FORMAT:
+            raise CaadError(
+                f"{root} has the format {found!r}; this caad reads {FORMAT!r}. Upgrade."
+            )
+        _remove(root / ".scratch")
+        for name in ("jobs", ".scratch"):
+            (root / name).mkdir(exist_ok=True)
+        yield Store(root)
+
+
+def _remove(folder: Path) -> None:
+    # An entry may leave folders that are locked, or nested more deeply than shutil can follow.
+    def succeeds(*command: str) -> bool:
+        return subprocess.run([*command, folder], stderr=subprocess.DEVNULL).returncode == 0
+
+    if not succeeds("rm", "-rf"):
+        succeeds("chmod", "-R", "u+rwX")
+        succeeds("rm", "-rf")

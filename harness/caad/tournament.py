@@ -1,0 +1,119 @@
+"""Tournament files and presets."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import psutil
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+
+from caad import places
+from caad.errors import CaadError, explain
+from caad.track import Track
+
+CAAD_TRIO = (
+    "timm/inception_v3.tf_in1k",
+    "timm/inception_v3.tf_adv_in1k",
+    "timm/inception_resnet_v2.tf_ens_adv_in1k",
+)
+
+OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+Names = Annotated[list[str], OneOrMore]
+Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+
+class Enrolment(_Table):
+    """One `[attacks.NAME]` table, or its like. The keys that are not listed here are parameters."""
+
+    model_config = ConfigDict(extra="allow")
+
+    entry: str | None = None
+    models: Names | None = None
+    team: str | None = None
+    trusted: bool = False
+
+
+def _default_memory_gb() -> float:
+    return min(24.0, round(0.8 * psutil.virtual_memory().total / 2**30, 1))
+
+
+class Allowances(_Table):
+    """The `[limits]` table."""
+
+    seconds_per_image: Amount = 5.0
+    cpu_seconds_per_image: Amount | None = None
+    startup_seconds: Amount = 60.0
+    job_seconds: Amount | None = None
+    memory_gb: Amount = Field(default_factory=_default_memory_gb)
+    disk_gb: Amount = 8.0
+    processes: int = Field(4096, gt=0)
+
+
+class Rules(_Table):
+    """A tournament file's keys."""
+
+    description: str = ""
+    dataset: str = "sample"
+    classes: int | None = Field(None, ge=2, le=1_000_000)
+    first_label: int | None = Field(None, ge=0, le=1)
+    limit: int | None = Field(None, gt=0)
+    epsilon: Annotated[list[int], OneOrMore] = Field([16], min_length=1)
+    seed: int = 0
+    models: Names = Field(list(CAAD_TRIO), min_length=1)
+    judges: Names | None = Field(None, min_length=1)
+    limits: Allowances = Field(default_factory=Allowances)
+    attacks: dict[str, Enrolment] = {}
+    targeted_attacks: dict[str, Enrolment] = {}
+    defenses: dict[str, Enrolment] = {}
+
+    @field_validator("epsilon")
+    @classmethod
+    def _distinct_levels(cls, epsilons: list[int]) -> list[int]:
+        if not all(0 <= epsilon <= 255 for epsilon in epsilons):
+            raise ValueError("it is counted in pixel levels, from 0 to 255")
+        return sorted(set(epsilons))
+
+    def enrolments(self) -> dict[Track, dict[str, Enrolment]]:
+        return {
+            Track.ATTACK: self.attacks,
+            Track.TARGETED: self.targeted_attacks,
+            Track.DEFENSE: self.defenses,
+        }
+
+
+@dataclass(frozen=True)
+class Tournament:
+    """Paths in `rules` are relative to `folder`."""
+
+    name: str
+    folder: Path
+    rules: Rules
+
+
+def load_tournament(source: str, overrides: dict[str, Any]) -> Tournament:
+    """A preset or a file. `overrides` replace its keys; one that is a table is merged in."""
+    presets = places.presets()
+    path = presets.get(source, Path(source))
+    if not path.is_file():
+        raise CaadError(f"{source} is neither a preset ({', '.join(presets)}) nor a file.")
+    try:
+        written = Rules.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except UnicodeDecodeError:
+        raise CaadError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise CaadError(f"{path} is not valid TOML: {error}") from None
+    except ValidationError as error:
+        raise CaadError(f"{path}: {explain(error)}") from None
+
+    table = written.model_dump()
+    for key, value in overrides.items():
+        table[key] = table[key] | value if isinstance(value, dict) else value
+    try:
+        return Tournament(path.stem, path.resolve().parent, Rules.model_validate(table))
+    except ValidationError as error:
+        raise CaadError(f"Bad option: {explain(error)}") from None
