@@ -9,7 +9,7 @@ from typing import IO
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageOps
 
 Pixels = NDArray[np.uint8]
 
@@ -38,6 +38,8 @@ def decode(file: Path | IO[bytes], size: tuple[int, int] | None = None) -> Pixel
                 raise BadImage(f"has more than {MAX_PIXELS:,} pixels")
             if image.mode.startswith("I"):
                 raise BadImage("has more than 8 bits per value")
+            if size is None and image.format != "PNG":  # A camera's photograph, maybe on its side.
+                ImageOps.exif_transpose(image, in_place=True)
             return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
     except BadImage:
         raise

@@ -104,8 +104,8 @@ class Result:
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
-        typed = {"status": Status(record["status"]), "limits": Limits(**record["limits"])}
-        return cls(**record | typed)
+        result = cls(**record)
+        return replace(result, status=Status(record["status"]), limits=Limits(**record["limits"]))
 
     def to_record(self) -> dict[str, Any]:
         return vars(self) | {"limits": asdict(self.limits)}

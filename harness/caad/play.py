@@ -43,8 +43,8 @@ class Arena:
         failed = self._attempt_all(title, plan_launches(lacking.values()))
 
         # A shared launch does not show which job was at fault, nor a crowded machine whose.
-        singles = [(job,) for launch in failed if len(launch) > 1 for job in launch]
-        crowded = [launch for launch in failed if len(launch) == 1]
+        singles: list[Launch] = [(job,) for launch in failed if len(launch) > 1 for job in launch]
+        crowded: list[Launch] = [launch for launch in failed if len(launch) == 1]
         crowded += self._attempt_all(f"{title}, one batch at a time", singles)
         self._attempt_all(f"{title}, once more and alone", crowded, last=True)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from caad import places, plan
 from caad.batch import Shard, prepare_shards
-from caad.contents import Contents
+from caad.contents import Contents, inside
 from caad.contest import Contest
 from caad.data.dataset import Dataset, load_dataset
 from caad.devices import Devices, choose_devices
@@ -67,14 +67,14 @@ def run_tournament(tournament: Tournament, options: Options, reporter: Reporter)
             options.runtime,
             entries,
             out=options.out,
-            dataset=tournament.folder / Path(rules.dataset).expanduser(),
+            dataset=tournament.dataset_path,
             images=options.images,
             command_line=options.command_line,
             note=note,
         )
         shelf = ModelShelf(store, tournament.folder, options.models, reporter.note)
         models = _fetch_models(entries, shelf, barred)
-        dataset = load_dataset(rules, tournament.folder, note)
+        dataset = load_dataset(tournament, note)
         shards = prepare_shards(dataset, store)
         devices = choose_devices(options.device, options.gpus, runtime, store, note)
         slots = LocalSlots(runtime.cores, devices, options.jobs)
@@ -134,6 +134,16 @@ def _check_lineup(lineup: list[Entry | Barred], tournament: Tournament, options:
     entries = [entry for entry in lineup if isinstance(entry, Entry)]
     models = [name for entry in entries for name in entry.models or entry.metadata.models]
     check_known("--model", options.models, models)
+    private = {"--out": options.out}
+    if tournament.rules.dataset not in places.dataset_descriptors():
+        private["--dataset"] = tournament.dataset_path
+    for entry in entries:
+        for option, path in private.items():
+            if inside(path, entry.folder):
+                raise CaadError(
+                    f"{path} lies inside the entry {entry.name}, which would get to read the "
+                    f"labels. Give {option} a folder outside it."
+                )
 
 
 def _fetch_models(

@@ -51,7 +51,7 @@ class Allowances(_Table):
     job_seconds: Amount | None = None
     memory_gb: Amount = Field(default_factory=_default_memory_gb)
     disk_gb: Amount = 8.0
-    processes: int = Field(4096, gt=0)
+    processes: int = Field(default=4096, gt=0)
 
 
 class Rules(_Table):
@@ -59,13 +59,13 @@ class Rules(_Table):
 
     description: str = ""
     dataset: str = "sample"
-    classes: int | None = Field(None, ge=2, le=1_000_000)
-    first_label: int | None = Field(None, ge=0, le=1)
-    limit: int | None = Field(None, gt=0)
-    epsilon: Annotated[list[int], OneOrMore] = Field([16], min_length=1)
+    classes: int | None = Field(default=None, ge=2, le=1_000_000)
+    first_label: int | None = Field(default=None, ge=0, le=1)
+    limit: int | None = Field(default=None, gt=0)
+    epsilon: Annotated[list[int], OneOrMore] = Field(default=[16], min_length=1)
     seed: int = 0
-    models: Names = Field(list(CAAD_TRIO), min_length=1)
-    judges: Names | None = Field(None, min_length=1)
+    models: Names = Field(default=list(CAAD_TRIO), min_length=1)
+    judges: Names | None = Field(default=None, min_length=1)
     limits: Allowances = Field(default_factory=Allowances)
     attacks: dict[str, Enrolment] = {}
     targeted_attacks: dict[str, Enrolment] = {}
@@ -93,6 +93,11 @@ class Tournament:
     name: str
     folder: Path
     rules: Rules
+
+    @property
+    def dataset_path(self) -> Path:
+        """Where the data set lies, unless it is a named one."""
+        return (self.folder / Path(self.rules.dataset).expanduser()).resolve()
 
 
 def load_tournament(source: str, overrides: dict[str, Any]) -> Tournament:

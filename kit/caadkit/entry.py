@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -19,15 +20,17 @@ def run_attack(attack: Callable[..., Tensor]) -> None:
     """Save `attack(models, images, labels, epsilon, targeted=..., **params)` for each batch.
 
     `epsilon` is in [0, 1] units. `labels` are the targets or, in the non-targeted game, the
-    models' own prediction for the clean images. The parameter `precision` goes to the models.
+    models' own prediction for the clean images. Two parameters are used here and not passed on:
+    `precision`, and `guesses`, which makes the prediction the likeliest few classes, (N, guesses).
     """
     source, output, epsilon = files.attack_arguments()
     settings = Settings.from_environment()
     models, device, params = _prepare(settings, precision="auto")
     targets = files.read_targets(source, settings.first_label)
+    guesses = min(params.pop("guesses", 1), settings.classes // 2)
     for names, images in _batches(source, device):
         if targets is None:
-            labels = probabilities(models, images).argmax(1)
+            labels = probabilities(models, images).topk(guesses).indices.squeeze(1)
         else:
             labels = torch.tensor([targets[name] for name in names], device=device)
         adversarial = attack(
@@ -57,7 +60,7 @@ def run_defense(defense: Callable[..., Tensor]) -> None:
 
 def _prepare(
     settings: Settings, precision: str
-) -> tuple[list[Classifier], torch.device, dict[str, object]]:
+) -> tuple[list[Classifier], torch.device, dict[str, Any]]:
     if not settings.models:
         sys.exit(
             'no models: list "models" or set "needs_models": true in metadata.json. '

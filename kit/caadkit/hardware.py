@@ -12,7 +12,7 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
 def has_bf16(device: torch.device) -> bool:
     """Whether bf16 is native. PyTorch emulates it elsewhere, more slowly than fp32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 

@@ -31,6 +31,17 @@ def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
     return F.cross_entropy(logits, labels, reduction="none")
 
 
+def log_odds(logits: Tensor, labels: Tensor) -> Tensor:
+    """The log-odds against `labels`, which may be several classes per image: (N,) or (N, k).
+
+    Unlike cross-entropy's, its gradient does not fade where a model is sure of the label, so no
+    member of an ensemble is drowned out by the others.
+    """
+    labels = labels.view(len(logits), -1)
+    others = logits.scatter(1, labels, -math.inf)
+    return others.logsumexp(1) - logits.gather(1, labels).logsumexp(1)
+
+
 def gaussian_blur(sigma: float) -> TensorMap:
     """A gradient filter: a 2-D Gaussian of deviation `sigma` pixels, cut off at 3 sigma."""
     if sigma < 0:

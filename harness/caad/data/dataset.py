@@ -11,7 +11,7 @@ from caad.data.labels import LabelSpace, Row, read_rows
 from caad.data.sample import prepare_sample
 from caad.errors import CaadError
 from caad.images import SUFFIXES
-from caad.tournament import Rules
+from caad.tournament import Rules, Tournament
 
 
 @dataclass(frozen=True)
@@ -29,18 +29,17 @@ class Dataset:
     """A named data set is `public`, and its label space is declared rather than assumed."""
 
     name: str
-    folder: Path
     space: LabelSpace
     examples: tuple[Example, ...]
     public: bool
 
 
-def load_dataset(rules: Rules, base: Path, note: Callable[[str], None]) -> Dataset:
-    """The tournament's images, downloaded if need be. A relative path starts at `base`."""
-    descriptors = places.dataset_descriptors()
+def load_dataset(tournament: Tournament, note: Callable[[str], None]) -> Dataset:
+    """The tournament's images, downloaded if need be."""
+    rules, descriptors = tournament.rules, places.dataset_descriptors()
     if rules.dataset in descriptors:
         return load_named(descriptors[rules.dataset], rules, note)
-    folder = (base / Path(rules.dataset).expanduser()).resolve()
+    folder = tournament.dataset_path
     if not folder.is_dir():
         raise CaadError(
             f"The data set {rules.dataset} is neither a folder nor one of {', '.join(descriptors)}."
@@ -51,7 +50,7 @@ def load_dataset(rules: Rules, base: Path, note: Callable[[str], None]) -> Datas
     examples = _examples(_sample(rows, rules), files, space, rules.seed)
     if unlisted := sorted(files.keys() - {row.stem for row in rows}):
         note(f"{len(unlisted)} images have no row in the CSV and are left out: {_some(unlisted)}")
-    return Dataset(str(folder), folder, space, examples, public=False)
+    return Dataset(str(folder), space, examples, public=False)
 
 
 def load_named(path: Path, rules: Rules, note: Callable[[str], None]) -> Dataset:
@@ -75,7 +74,7 @@ def load_named(path: Path, rules: Rules, note: Callable[[str], None]) -> Dataset
         prepare_sample(folder, descriptor["size"], space)
         rows = _sample(read_rows(folder, space), rules)
     examples = _examples(rows, _image_files(folder), space, rules.seed)
-    return Dataset(path.stem, folder, space, examples, public=True)
+    return Dataset(path.stem, space, examples, public=True)
 
 
 def _with_rules(space: LabelSpace, rules: Rules) -> LabelSpace:

@@ -14,7 +14,7 @@ from caad.errors import CaadError, EntryError
 from caad.metadata import OUR_IMAGE
 
 REFERENCE = re.compile(r"[A-Za-z0-9][\w.:@-]*(/[A-Za-z0-9][\w.:@-]*)*", re.ASCII)
-REFUSALS = ("denied", "unauthorized", "manifest unknown", "not found", "invalid reference")
+REFUSALS = ("denied", "unauthorized", "manifest unknown", "not found", "http 404")
 
 
 class DockerImages:
@@ -58,7 +58,7 @@ class DockerImages:
             return str(self._client.images.get(name).id)
         except APIError as error:
             reason = str(error.explanation)
-            if error.is_client_error() or any(word in reason.lower() for word in REFUSALS):  # type: ignore[no-untyped-call]
+            if error.is_client_error() or any(word in reason.lower() for word in REFUSALS):
                 raise absent from None
             raise CaadError(f"The image {name} cannot be pulled: {reason}\n{hint}") from None
 

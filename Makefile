@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test test-slow lint
+
+run: .venv/.run
+	$(BIN)/caad run $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/pytest -m "not slow" $(ARGS)
+
+test-slow: .venv/.dev
+	$(BIN)/pytest -m slow $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy harness kit benchmarks
+	for entry in submissions/baselines/*/ defenses/baselines/*/; do $(BIN)/mypy $$entry || exit; done
+	$(BIN)/lint-imports
+
+.venv/.run: pyproject.toml
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "caad needs Python 3.11 or newer: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --editable .
+	touch $@
+
+# torchattacks, the benchmarks' peer, pins a `requests` too old for the other packages.
+.venv/.dev: .venv/.run
+	$(BIN)/pip install --editable '.[dev]'
+	$(BIN)/pip install --no-deps torchattacks
+	touch $@

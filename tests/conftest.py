@@ -1,0 +1,98 @@
+import http.server
+import os
+import threading
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import support
+
+settings.register_profile("caad", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("caad")
+
+DATA = Path(os.environ.get("CAAD_TEST_DATA", support.ROOT.parent / "shared" / "data")).resolve()
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("CAAD_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def nips17_200():
+    if not (DATA / "nips17-200").is_dir():
+        pytest.skip(f"no nips17-200 in {DATA}; set CAAD_TEST_DATA")
+    return DATA / "nips17-200"
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    return support.make_model(tmp_path_factory.mktemp("tiny"), "test_resnet")
+
+
+@pytest.fixture(scope="session")
+def trio_options(tmp_path_factory):
+    """The `--model` options that give the trio's real architectures random weights."""
+    from caad.tournament import CAAD_TRIO
+
+    options = []
+    for name in CAAD_TRIO:
+        folder = support.make_model(tmp_path_factory.mktemp("trio"), name.removeprefix("timm/"))
+        options += ["--model", f"{name}={folder}"]
+    return options
+
+
+@pytest.fixture(scope="session", params=support.RUNTIMES)
+def runtime(request, tmp_path_factory):
+    from caad.errors import CaadError
+    from caad.runtimes.choice import choose_runtime
+
+    folder = tmp_path_factory.mktemp("runtime")
+    try:
+        return choose_runtime(
+            request.param, [], out=folder, dataset=folder, images={}, command_line=[], note=print
+        )
+    except CaadError as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+
+
+@pytest.fixture
+def small_contest():
+    """Four images, an attack that changes nothing, and a defense that is right on clean images."""
+    support.make_dataset("data")
+    support.make_entry("submissions/copy", "attack", support.COPY)
+    support.make_entry("defenses/reader", "defense", support.BY_BRIGHTNESS)
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self.server.requests.append((self.path, self.headers.get("Authorization")))
+        body = self.server.files.get(self.path)
+        self.send_response(self.server.otherwise if body is None else 200)
+        self.send_header("Content-Length", str(len(body or b"")))
+        self.end_headers()
+        return body or b""
+
+    def do_GET(self):
+        self.wfile.write(self.do_HEAD())
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def server():
+    """A web server on loopback. It serves `files`, answers `otherwise`, and lists `requests`."""
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.files, server.requests, server.otherwise = {}, [], 404
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server
+        server.shutdown()

@@ -1,0 +1,110 @@
+"""Builders for the files of a contest, and a way to call the real command."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+ROOT = Path(__file__).resolve().parents[1]
+CONFORMANCE = ROOT / "tests" / "conformance"
+RUNTIMES = ["process", "sandbox", "docker"]
+
+COPY = 'cp "$1"/*.png "$2"'
+ANSWER_ONE = 'for f in "$1"/*.png; do echo "${f##*/},1"; done > "$2"'
+# The images of `make_dataset` are flat, and this reads the label back from their brightness.
+BY_BRIGHTNESS = """
+import sys
+from pathlib import Path
+from PIL import Image
+with open(sys.argv[2], "w") as answers:
+    for path in Path(sys.argv[1]).glob("*.png"):
+        print(f"{path.name},{round(Image.open(path).getpixel((0, 0))[0] / 20)}", file=answers)
+"""
+BRIGHTEN = """
+import sys
+from pathlib import Path
+from PIL import Image
+for path in Path(sys.argv[1]).glob("*.png"):
+    Image.open(path).point(lambda value: value + {by}).save(Path(sys.argv[2], path.name))
+"""
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "caad", *map(str, arguments)]
+
+
+def caad(*arguments, code=0, env=None, cwd=None):
+    """Run the command, check its exit code, and return all that it printed."""
+    environment = os.environ | {"COLUMNS": "120"} | (env or {})
+    done = subprocess.run(command(*arguments), capture_output=True, env=environment, cwd=cwd)
+    output = (done.stdout + done.stderr).decode()
+    assert done.returncode == code, output
+    assert "Traceback" not in output or "Its log ends" in output, output
+    return output
+
+
+def make_entry(folder, kind, code, **metadata):
+    """`code` is Python if it imports anything, and shell otherwise."""
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    code = textwrap.dedent(code)
+    python = any(line.startswith(("import ", "from ")) for line in code.splitlines())
+    script = "main.py" if python else "run.sh"
+    (folder / script).write_text(code if python else f"#!/bin/sh\n{code}\n")
+    metadata = {"type": kind, "entry_point": script} | metadata
+    (folder / "metadata.json").write_text(json.dumps(metadata))
+    return folder
+
+
+def make_dataset(folder, count=4, size=8):
+    """Image i has the label i + 1, 20 times that as its red value, and the next as its target."""
+    folder = Path(folder)
+    (folder / "images").mkdir(parents=True)
+    rows = ["ImageId,TrueLabel,TargetClass"]
+    for label in range(1, count + 1):
+        pixels = np.full((size, size, 3), (20 * label, 100, 200), np.uint8)
+        Image.fromarray(pixels).save(folder / "images" / f"photo{label}.png")
+        rows.append(f"photo{label},{label},{label + 1}")
+    (folder / "images.csv").write_text("\n".join(rows) + "\n")
+    return folder
+
+
+def make_model(folder, architecture, **arguments):
+    """A model folder with random weights."""
+    import timm
+    import torch
+
+    torch.manual_seed(0)
+    model = timm.create_model(architecture, **arguments)
+    timm.models._hub.save_for_hf(model, folder, safe_serialization=True)
+    return Path(folder)
+
+
+def read_csv(path):
+    with Path(path).open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def leaderboard(out="out"):
+    return {(row["track"], row["entry"]): row for row in read_csv(Path(out, "leaderboard.csv"))}
+
+
+def run_record(out="out"):
+    return json.loads(Path(out, "run.json").read_text())
+
+
+def entries_run(out="out"):
+    """The entry of each job that the last run did not find in the store."""
+    return sorted(job["entry"] for job in run_record(out)["jobs"] if not job["reused"])
+
+
+def play(*arguments, runtime="process", **keywords):
+    """Play the team folders of the working directory on its `data`."""
+    options = ["--no-baselines", "--dataset", "data", "--out", "out", "--device", "cpu"]
+    return caad("run", *options, "--runtime", runtime, *arguments, **keywords)

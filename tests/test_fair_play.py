@@ -1,0 +1,199 @@
+"""An entry's faults cost that entry alone, and it learns nothing that it should not."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import (
+    ANSWER_ONE,
+    BRIGHTEN,
+    BY_BRIGHTNESS,
+    COPY,
+    caad,
+    leaderboard,
+    make_entry,
+    play,
+    read_csv,
+    run_record,
+)
+
+pytestmark = pytest.mark.usefixtures("small_contest")
+
+EACH = 'for f in "$1"/*.png; do out="$2/${f##*/}"; %s; done'
+
+
+def logs(entry):
+    jobs = [job for job in run_record()["jobs"] if job["entry"] == entry]
+    return [Path("out/store/jobs", job["key"], "log.txt").read_text() for job in jobs]
+
+
+def test_an_attack_gains_nothing_by_bad_output():
+    faulty = {
+        "silent": ("true", "missing_images"),
+        "corrupt": (EACH % 'head -c 50 "$f" > "$out"', "missing_images"),
+        "linked": (EACH % 'ln -s "$f" "$out"', "missing_images"),
+        "fifo": (EACH % 'mkfifo "$out"', "missing_images"),
+        "resized": (
+            BRIGHTEN.format(by=16).replace(".save", ".resize((9, 9)).save"),
+            "missing_images",
+        ),
+        "crashes": ("exit 1", "crashed"),
+    }
+    for name, (code, _) in faulty.items():
+        make_entry(f"submissions/{name}", "attack", code)
+    play()
+    for name, (_, status) in faulty.items():
+        row = leaderboard()["attack", name]
+        assert (row["status"], row["score"], row["replaced"]) == (status, "0", "4"), name
+    assert leaderboard()["defense", "reader"]["rate"] == "1.0"
+
+
+def test_output_is_clipped_to_each_epsilon_and_one_input_scores_once():
+    twice = (
+        BRIGHTEN.format(by=60) + '    Image.open(path).save(Path(sys.argv[2], path.stem + ".jpg"))'
+    )
+    make_entry("submissions/greedy", "targeted_attack", twice)
+    play("--epsilon", "4,16")
+    row = leaderboard()["targeted_attack", "greedy"]
+    assert (row["score"], row["answers"], row["clipped"]) == ("4", "8", "8")
+    assert "by up to 56 levels" in row["detail"]
+    rows = [row for row in read_csv("out/all_classification.csv") if row["AttackName"] == "greedy"]
+    assert {row["Epsilon"] for row in rows if row["PredictedLabel"] == row["TargetClass"]} == {"16"}
+
+
+def test_a_defense_that_skips_an_answer_keeps_its_points_and_scores_no_attack():
+    make_entry("defenses/lazy", "defense", BY_BRIGHTNESS.replace("/ 20)}", "/ 20) % 4 or 'cat'}"))
+    output = play()
+    lazy = leaderboard()["defense", "lazy"]
+    assert (lazy["status"], lazy["score"]) == ("missing_answers", "3")
+    assert leaderboard()["attack", "copy"]["score"] == "0"
+    assert "scores no attack" in lazy["detail"] and "scores no attack" in output
+    assert run_record()["judges"] == ["reader"]
+
+    Path("fixed.toml").write_text('judges = ["lazy"]')
+    play("fixed.toml")
+    assert leaderboard()["attack", "copy"]["score"] == "1"
+
+
+def test_with_no_judge_the_attacks_are_unscored():
+    make_entry("defenses/reader", "defense", "exit 1")
+    assert "No defense qualifies" in play(code=1)
+    assert leaderboard()["attack", "copy"]["status"] == "unscored"
+    assert read_csv("out/attack_ranking.csv") == []
+
+
+def test_a_time_out_is_tried_once_more_and_then_stored():
+    tries = Path("tries").resolve()
+    make_entry("submissions/hangs", "attack", f"echo >> {tries}; sleep 30")
+    play("--time-limit", 1.5)
+    assert leaderboard()["attack", "hangs"]["status"] == "timeout"
+    assert "hangs (attack) failed earlier" in play("--time-limit", 1.5)
+    assert tries.read_text() == "\n\n"
+
+
+def test_entries_that_cannot_play_are_listed_and_the_rest_play_on():
+    make_entry("submissions/typo", "attack", COPY, entry_point="absent.sh")
+    make_entry("submissions/escapes", "attack", COPY, entry_point="../copy/run.sh")
+    make_entry("submissions/peeks", "attack", COPY, models=["../../data"])
+    (make_entry("submissions/links", "attack", COPY) / "data").symlink_to("../../data")
+    (make_entry("defenses/garbled", "defense", ANSWER_ONE) / "metadata.json").write_text("{type:")
+    Path("defenses/empty").mkdir()
+    play()
+    reasons = {key: row["detail"] for key, row in leaderboard().items() if not row["rank"]}
+    expected = {
+        ("attack", "typo"): "absent.sh does not exist",
+        ("attack", "escapes"): "not inside the entry",
+        ("attack", "peeks"): "outside the entry",
+        ("attack", "links"): "stay inside the entry",
+        ("defense", "garbled"): "Invalid JSON",
+        ("defense", "empty"): "no metadata.json",
+    }
+    assert reasons.keys() == expected.keys()
+    assert all(expected[key] in reasons[key] for key in expected), reasons
+
+
+def test_names_dates_and_variables_reveal_nothing(runtime):
+    spy = f'stat -c "%n %Y" "$1"/*.png; env | grep ^CAAD_; cat "$1"/*.csv; {COPY}'
+    make_entry("submissions/spy", "targeted_attack", spy)
+    play("--seed", 987654, runtime=runtime.name)
+    (log,) = logs("spy")
+    files = re.findall(r"input_images/(\S+) (\d+)", log)
+    assert len(files) == 4 and len({date for _, date in files}) == 1
+    assert all(re.fullmatch(r"[0-9a-f]{24}_0\.png", name) for name, _ in files)
+    targets = re.findall(r"^(\S+\.png),\d$", log, re.MULTILINE)
+    assert targets == sorted(name for name, _ in files)
+    assert "CAAD_SEED=" in log and not re.search("photo|reader|=987654$", log, re.MULTILINE)
+
+
+def test_only_a_trusted_defense_sees_two_versions_of_an_image_at_once():
+    make_entry("submissions/bright", "attack", BRIGHTEN.format(by=16))
+    make_entry("defenses/counter", "defense", f'ls "$1" | wc -l; {ANSWER_ONE}', trusted=True)
+    play()
+    assert [int(log) for log in logs("counter")] == [4, 4]
+    apart = leaderboard()["defense", "counter"]["score"]
+    play("--trust", "counter", "--rerun", "counter")
+    assert [int(log) for log in logs("counter")] == [8, 8]
+    assert leaderboard()["defense", "counter"]["score"] == apart
+
+
+def test_if_a_shared_launch_fails_each_job_runs_alone():
+    make_entry("submissions/bright", "attack", BRIGHTEN.format(by=16))
+    make_entry("defenses/small", "defense", f'[ $(ls "$1" | wc -l) -le 4 ] && {ANSWER_ONE}')
+    assert "one batch at a time" in play("--trust", "small")
+    assert leaderboard()["defense", "small"]["status"] == "ok"
+
+
+def test_a_teams_own_pairs_are_shown_but_not_scored():
+    make_entry("defenses/friend", "defense", ANSWER_ONE)
+    Path("teams.toml").write_text(
+        '[attacks.copy]\nentry = "submissions/copy"\nteam = "red"\n'
+        '[defenses.friend]\nentry = "defenses/friend"\nteam = "red"\n'
+    )
+    play("teams.toml")
+    row = leaderboard()["attack", "copy"]
+    assert (row["score"], row["answers"]) == ("0", "4")
+    assert read_csv("out/accuracy_on_attacks.csv") == [{"": "copy", "friend": "1", "reader": "4"}]
+
+
+def test_without_isolation_a_stranger_stops_the_run_and_the_printed_command_goes_on():
+    Path("bin").mkdir()
+    for program in ("cp", "du", "rm", "chmod"):
+        Path("bin", program).symlink_to(shutil.which(program))
+    bare = {"PATH": str(Path("bin").resolve()), "DOCKER_HOST": f"unix://{Path('none').resolve()}"}
+
+    output = play(runtime="auto", env=bare, code=1)
+    assert not list(Path("out/store/jobs").iterdir())
+    printed = output.strip().splitlines()[-1].split()
+    assert printed[-4:] == ["--trust", "copy", "--trust", "reader"]
+    assert "not isolated" in caad(*printed[3:], env=bare)
+    assert {row["isolated"] for row in leaderboard().values()} == {"False"}
+
+
+def test_results_may_not_lie_inside_an_entry():
+    assert "inside the entry copy" in play("--out", "submissions/copy/results", code=1)
+
+
+def test_a_model_that_the_hub_lacks_costs_its_team_alone_and_no_token_is_sent(server, own_cache):
+    make_entry("submissions/needy", "attack", COPY, models=["team/absent"])
+    play(env={"HF_ENDPOINT": server.url, "HF_TOKEN": "hf_organisers"})
+    assert "team/absent cannot be had" in leaderboard()["attack", "needy"]["detail"]
+    assert {token for path, token in server.requests if "team/absent" in path} == {None}
+
+
+def test_a_hub_that_is_down_stops_the_run_and_counts_against_nobody(server, own_cache):
+    make_entry("submissions/needy", "attack", COPY, models=["team/model"])
+    server.otherwise = 400
+    assert "team/model cannot be had" in play(env={"HF_ENDPOINT": server.url}, code=1)
+    assert not Path("out/leaderboard.csv").exists()
+
+
+def test_an_entry_gets_its_parameters_and_label_space():
+    make_entry("submissions/copy", "attack", f"env; {COPY}", params={"rate": 0.5, "mode": "a"})
+    Path("t.toml").write_text('classes = 10\n[attacks.copy]\nentry = "submissions/copy"\nrate = 2')
+    play("t.toml")
+    variables = dict(re.findall(r"^(CAAD_\w+)=(.*)$", logs("copy")[0], re.MULTILINE))
+    assert json.loads(variables["CAAD_PARAMS"]) == {"rate": 2, "mode": "a"}
+    assert (variables["CAAD_CLASSES"], variables["CAAD_FIRST_LABEL"]) == ("10", "1")

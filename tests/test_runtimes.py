@@ -1,0 +1,151 @@
+"""One suite for every runtime, with real processes and containers."""
+
+import os
+import threading
+import time
+import uuid
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+import pytest
+
+from caad.errors import CaadError, EntryError
+from caad.metadata import OUR_IMAGE
+from caad.runtimes.runtime import LOG_BYTES, Cancelled, Command, Limits, Mount, Slot, run
+from caad.runtimes.sandbox import _covers
+from caad.status import Status
+
+LIMITS = Limits(seconds=30, memory=1 << 30, disk=1 << 30, processes=256)
+isolating = pytest.mark.parametrize("runtime", ["sandbox", "docker"], indirect=True)
+in_docker = pytest.mark.parametrize("runtime", ["docker"], indirect=True)
+
+
+def shell(runtime, script, **limits):
+    workspace = Path("workspace").resolve()
+    for name in ("work", "input"):
+        (workspace / name).mkdir(parents=True)
+    (workspace / "input" / "given").write_text("given")
+    mounts = [Mount(workspace / "work", "work", writable=True), Mount(workspace / "input", "input")]
+    return Command(
+        ["/bin/sh", "-c", script], "work", {"GREETING": "hello"}, workspace, mounts,
+        runtime.prepare(OUR_IMAGE), Slot(tuple(runtime.cores[-1:])), replace(LIMITS, **limits),
+    )  # fmt: skip
+
+
+def is_running(marker):
+    return any(
+        marker in " ".join(p.info["cmdline"] or []) for p in psutil.process_iter(["cmdline"])
+    )
+
+
+def test_a_command_reads_its_inputs_and_its_files_belong_to_the_user(runtime):
+    outcome = run(runtime, shell(runtime, 'echo "$GREETING $(cat ../input/given)" > made; echo hi'))
+    made = Path("workspace/work/made")
+    assert (outcome.status, outcome.log) == (Status.OK, "hi\n")
+    assert made.read_text() == "hello given\n"
+    assert made.stat().st_uid == os.getuid()
+
+
+def test_a_crash_keeps_its_exit_code_and_message(runtime):
+    outcome = run(runtime, shell(runtime, "echo broken >&2; exit 3"))
+    assert (outcome.status, outcome.detail, outcome.log) == (
+        Status.CRASHED,
+        "exit code 3",
+        "broken\n",
+    )
+
+
+def test_a_command_runs_on_its_slots_cores_alone(runtime):
+    outcome = run(runtime, shell(runtime, "python3 -c 'import os; print(os.sched_getaffinity(0))'"))
+    assert outcome.log.strip() == str({runtime.cores[-1]})
+
+
+def test_a_hang_ends_at_the_time_limit_with_its_children(runtime):
+    marker = uuid.uuid4().hex
+    script = f"setsid sh -c 'touch started; sleep 20; : {marker}' & sleep 20"
+    outcome = run(runtime, shell(runtime, script, seconds=1))
+    assert outcome.status is Status.TIMEOUT
+    assert Path("workspace/work/started").exists()
+    time.sleep(0.2)
+    assert not is_running(marker)
+
+
+def test_cancelling_stops_the_command(runtime):
+    marker, cancelled = uuid.uuid4().hex, threading.Event()
+    with pytest.raises(Cancelled):
+        run(runtime, shell(runtime, f"sleep 20; : {marker}"), cancelled, tick=cancelled.set)
+    time.sleep(0.2)
+    assert not is_running(marker)
+
+
+def test_memory_is_limited(runtime):
+    script = "python3 -c 'import time; held = b\"x\" * (300 << 20); time.sleep(10)'"
+    assert run(runtime, shell(runtime, script, memory=100 << 20)).status is Status.MEMORY
+
+
+def test_output_is_limited(runtime):
+    script = "head -c 5000000 /dev/zero > large"
+    assert run(runtime, shell(runtime, script, disk=1 << 20)).status is Status.DISK
+
+
+def test_processes_are_limited(runtime):
+    script = "for i in $(seq 40); do sleep 5 & done; wait"
+    # Under Docker's cgroup the fork itself fails, and the shell gives up.
+    expected = Status.CRASHED if runtime.name == "docker" else Status.PROCESSES
+    assert run(runtime, shell(runtime, script, processes=20)).status is expected
+
+
+def test_only_the_end_of_a_long_log_is_kept(runtime):
+    outcome = run(runtime, shell(runtime, "seq 50000"))
+    assert outcome.log.endswith("49999\n50000\n")
+    assert len(outcome.log) == LOG_BYTES
+
+
+def test_only_a_process_reaches_the_host(runtime, server, monkeypatch):
+    Path("planted").write_text("planted-file")
+    monkeypatch.setenv("PLANTED", "planted-variable")
+    connect = f"import socket; socket.create_connection(('127.0.0.1', {server.server_port}), 2)"
+    script = f"""
+        cat {Path("planted").resolve()}; echo $PLANTED
+        python3 -c "{connect}" 2>/dev/null && echo reached-listener
+        echo changed > ../input/given && echo changed-input
+    """
+    log = run(runtime, shell(runtime, script)).log
+    signs = ["planted-file", "planted-variable", "reached-listener", "changed-input"]
+    assert [sign for sign in signs if sign in log] == ([] if runtime.isolated else signs)
+
+
+@isolating
+def test_tmp_and_shm_are_private_and_all_else_is_read_only(runtime):
+    name = uuid.uuid4().hex
+    script = f"""
+        for dir in /tmp /dev/shm / /usr; do touch $dir/{name} 2>/dev/null && echo $dir; done
+        grep CapEff /proc/self/status
+    """
+    log = run(runtime, shell(runtime, script)).log
+    assert log.split() == ["/tmp", "/dev/shm", "CapEff:", "0" * 16]
+    assert not Path("/tmp", name).exists() and not Path("/dev/shm", name).exists()
+
+
+def test_the_sandbox_covers_secrets_that_lie_in_a_folder_it_shows(tmp_path):
+    secrets = [tmp_path / name for name in ("usr/app/out", "usr/app/out/data", "home/data")]
+    for folder in secrets:
+        folder.mkdir(parents=True)
+    assert _covers(secrets, [tmp_path / "usr"]) == [tmp_path / "usr/app/out"]
+
+
+@in_docker
+def test_docker_asks_the_daemon_for_the_slots_gpu_and_a_refusal_is_the_hosts(runtime):
+    command = replace(shell(runtime, "true"), slot=Slot((runtime.cores[0],), "GPU-absent"))
+    (request,) = runtime.options(command)["device_requests"]
+    assert request["DeviceIDs"] == ["GPU-absent"]
+    with pytest.raises(CaadError, match=r"(?i)gpu"):
+        run(runtime, command)
+
+
+@in_docker
+def test_an_image_that_does_not_exist_is_the_entrys_fault(runtime, server):
+    name = f"127.0.0.1:{server.server_port}/team/gone"
+    with pytest.raises(EntryError, match=f"--image {name}=caad-entry"):
+        runtime.prepare(name)

@@ -1,0 +1,75 @@
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from PIL import Image
+from scipy.stats import binomtest
+
+from caad import images, scores
+from caad.batch import Batch
+from caad.data.labels import LabelSpace
+from caad.inspection import clip_outputs, read_answers
+
+pictures = arrays(np.uint8, (3, 4, 3))
+
+
+@given(pictures, pictures, st.integers(0, 255))
+def test_clipping_gives_the_nearest_image_within_epsilon(clean, attacked, epsilon):
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        batch = Batch(folder / "clean", tuple(images.write_batch([clean], folder / "clean")))
+        Image.fromarray(attacked).save(folder / batch.names[0])
+        (written,) = clip_outputs(batch, folder, epsilon, folder / "scored").names
+        scored = np.asarray(Image.open(folder / "scored" / written))
+    wide = clean.astype(int)
+    assert np.array_equal(scored, attacked.astype(int).clip(wide - epsilon, wide + epsilon))
+
+
+def test_equal_images_get_distinct_names():
+    first, second = images.write_batch([np.zeros((2, 2, 3), np.uint8)] * 2, Path("twins"))
+    assert first.replace("_0.", "_1.") == second != first
+
+
+def test_answers_count_once_and_only_if_valid():
+    Path("answers").write_text(
+        "file,label\n/input/a.png, 3\nb,0\nc.png,11\nd.png,cat\n"
+        "e.png,1\ne.png,2\nf.png,4\nf.png,4\n"
+    )
+    answers = read_answers(Path("answers"), LabelSpace(10, 1))
+    assert {name: label for name, label in answers.items() if label >= 0} == {
+        "a": 3,
+        "b": 0,
+        "f": 4,
+    }
+
+
+@given(st.integers(1, 2000), st.floats(0, 1))
+def test_the_interval_is_wilsons(trials, share):
+    successes = round(trials * share)
+    expected = binomtest(successes, trials).proportion_ci(method="wilson")
+    assert scores.wilson_interval(successes / trials, trials) == pytest.approx(expected, abs=1e-6)
+
+
+def test_ranks_go_by_rate_and_ties_share_one():
+    results = [scores.Score(p, n, (0, 1), 0) for p, n in [(1, 3), (9, 10), (2, 6), (3, 30)]]
+    assert scores.ranks(results) == [2, 1, 2, 4]
+
+
+def test_the_worst_case_is_the_hardest_opponent_that_counts():
+    labels = np.array([1, 2])
+    said = np.array([[[[9, 9]], [[1, 9]], [[1, 2]]]])
+    answers = scores.Answers(said, np.array([labels] * 3), labels, np.array([9, 8]))
+    (score,) = scores.attack_scores(answers, np.array([False]), np.array([[True, True, False]]))
+    assert (score.points, score.answers, score.worst_case) == (3, 4, 0.5)
+
+
+def test_only_a_clear_gain_suggests_shifting_the_labels():
+    labels = list(range(10, 30))
+    assert scores.better_shift([label + 1 for label in labels], labels) == 1
+    assert scores.better_shift([label - 1 for label in labels], labels) == -1
+    assert scores.better_shift(labels, labels) is None
+    assert scores.better_shift([11] * 20, labels) is None

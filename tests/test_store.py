@@ -1,0 +1,155 @@
+"""A run does the jobs that the store lacks, and no others."""
+
+import signal
+import stat
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from caad import batch
+from caad.referee import Options, run_tournament
+from caad.reporter import Reporter
+from caad.store import open_store
+from caad.tournament import load_tournament
+from support import ANSWER_ONE, BRIGHTEN, COPY, command, entries_run, leaderboard, make_entry, play
+
+pytestmark = pytest.mark.usefixtures("small_contest")
+
+
+def test_a_second_run_starts_no_job_and_keeps_the_first_runs_results():
+    play()
+    first = leaderboard()
+    play()
+    assert entries_run() == []
+    assert [leaderboard(run) for run in Path("out/runs").iterdir()] == [first, first]
+    assert stat.S_IMODE(Path("out/store").stat().st_mode) == 0o700
+
+
+def test_a_new_or_edited_entry_runs_only_its_own_games():
+    play()
+    make_entry("submissions/late", "attack", BRIGHTEN.format(by=16))
+    play()
+    assert entries_run() == ["late", "reader"]
+    make_entry("defenses/reader", "defense", ANSWER_ONE)
+    play()
+    assert entries_run() == ["reader", "reader"]
+
+
+def test_an_entrys_name_and_caches_are_no_part_of_its_key():
+    play()
+    folder = Path("submissions/copy").rename("submissions/renamed")
+    (folder / "__pycache__").mkdir()
+    (folder / "__pycache__" / "main.pyc").write_text("cache")
+    play()
+    assert entries_run() == []
+    assert ("attack", "renamed") in leaderboard()
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        (["--epsilon", 8], ["copy"]),
+        (["--seed", 1], ["copy", "reader"]),
+        (["--rerun", "reader"], ["reader"]),
+        (["--time-limit", 20], []),
+    ],
+)
+def test_what_an_option_changes_is_run_again(options, expected):
+    play()
+    play(*options)
+    assert entries_run() == expected
+
+
+def test_new_labels_change_the_score_and_new_targets_the_targeted_job():
+    make_entry("submissions/aimed", "targeted_attack", COPY)
+    play()
+    labels = Path("data/images.csv")
+    labels.write_text(labels.read_text().replace("photo1,1,2", "photo1,9,1"))
+    play()
+    assert entries_run() == ["aimed"]
+    assert leaderboard()["attack", "copy"]["score"] == "1"
+
+
+def test_weights_overwritten_in_place_are_noticed():
+    Path("model").mkdir()
+    Path("model/config.json").write_text("{}")
+    Path("t.toml").write_text('models = ["./model"]')
+    make_entry("submissions/copy", "attack", COPY, needs_models=True)
+    for weights in ("one", "two"):
+        Path("model/model.safetensors").write_text(weights)
+        play("t.toml")
+    assert entries_run() == ["copy"]
+
+
+def test_an_entry_that_works_to_a_deadline_runs_again_under_another():
+    make_entry("submissions/copy", "attack", COPY, uses_deadline=True)
+    play()
+    play("--time-limit", 500)
+    assert entries_run() == ["copy"]
+
+
+def test_a_failure_is_kept_until_it_is_rerun():
+    flag = Path("mended").resolve()
+    make_entry("submissions/copy", "attack", f"[ -e {flag} ] && {COPY}")
+    play()
+    flag.touch()
+    play()
+    assert leaderboard()["attack", "copy"]["status"] == "crashed"
+    play("--rerun", "failed")
+    assert leaderboard()["attack", "copy"]["status"] == "ok"
+
+
+def test_an_entry_edited_during_the_run_stops_it():
+    script = Path("defenses/reader/main.py").resolve()
+    make_entry("submissions/copy", "attack", f"echo >> {script}; {COPY}")
+    assert "main.py changed during the run" in play(code=1)
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_run_goes_on_where_it_stopped(how):
+    started, hurry = Path("started").resolve(), Path("hurry").resolve()
+    wait = f"touch {started}; for i in $(seq 200); do [ -e {hurry} ] || sleep 0.1; done"
+    make_entry("defenses/slow", "defense", f"{wait}; {ANSWER_ONE}")
+    options = ["--no-baselines", "--dataset=data", "--out=out", "--runtime=process", "--device=cpu"]
+    with subprocess.Popen(command("run", *options)) as process:
+        while not started.exists() and process.poll() is None:
+            time.sleep(0.05)
+        process.send_signal(how)
+    assert process.returncode == (130 if how == signal.SIGINT else -how)
+    hurry.touch()
+    play()
+    assert "slow" in entries_run() and "copy" not in entries_run()
+    assert {row["status"] for row in leaderboard().values()} == {"ok"}
+    assert not list(Path("out/store/.scratch").iterdir())
+
+
+def test_two_runs_cannot_share_an_out_folder():
+    with open_store(Path("out"), []):
+        assert "Another run is using" in play(code=1)
+
+
+def test_files_that_are_not_ours_are_not_overwritten():
+    Path("out").mkdir()
+    Path("out/leaderboard.csv").write_text("mine")
+    assert "leaderboard.csv" in play(code=1)
+    assert Path("out/leaderboard.csv").read_text() == "mine"
+
+
+def test_a_store_of_another_format_is_left_alone():
+    play()
+    Path("out/store/format").write_text("caad store 999")
+    assert "caad store 999" in play(code=1)
+
+
+def test_cutting_the_data_into_batches_changes_no_answer(monkeypatch):
+    make_entry("submissions/bright", "targeted_attack", BRIGHTEN.format(by=16))
+    play()
+    monkeypatch.setattr(batch, "BATCH_IMAGES", 3)
+    tournament = load_tournament("quick", {"dataset": str(Path("data").resolve())})
+    options = Options(out=Path("cut"), baselines=False, runtime="process", device="cpu")
+    run_tournament(tournament, options, Reporter())
+    assert entries_run("cut").count("bright") == 2
+    name = "all_classification.csv"
+    assert Path("cut", name).read_text() == Path("out", name).read_text()
