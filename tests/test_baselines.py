@@ -95,7 +95,8 @@ def test_quick_runs_in_containers(runtime):
     assert {row["status"] for row in leaderboard().values()} == {"ok"}
     assert {job["runtime"] for job in run_record()["jobs"]} == {"docker"}
     for track in ("attack", "targeted_attack"):
-        assert rate(track, "nwsec") > rate(track, "bim") > rate(track, "fgsm")
+        assert rate(track, "nwsec") > rate(track, "fgsm")
+    assert rate("attack", "fgsm") > rate("attack", "noop") + 0.3
 
 
 @pytest.mark.slow

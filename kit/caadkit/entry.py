@@ -1,5 +1,6 @@
 """Turn a function on tensors into a contest entry."""
 
+import gc
 import sys
 from collections.abc import Callable, Iterator
 from itertools import groupby
@@ -74,6 +75,7 @@ def _prepare(
         for name in settings.models
     ]
     torch.manual_seed(settings.seed)
+    gc.freeze()  # Or Python spends most of a second, at exit, collecting what the imports made.
     return models, device, params
 
 
