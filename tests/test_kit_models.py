@@ -88,6 +88,12 @@ def test_a_model_for_other_classes_is_refused(tiny_model):
         load_model(tiny_model, classes=10)
 
 
+def test_a_folder_of_another_library_is_named(tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "vit"}')
+    with pytest.raises(ValueError, match="is not a timm model"):
+        load_model(tmp_path)
+
+
 def test_saving_rounds_to_the_nearest_level():
     levels = torch.tensor([-3, 0.4, 0.6, 127.49, 254.6, 300]).view(1, 3, 1, 2)
     assert sorted(to_pixels(levels / 255).ravel()) == [0, 0, 1, 127, 255, 255]

@@ -35,6 +35,7 @@ def test_an_entrys_name_stays_text(small_contest):
     for path in Path("out").glob("*.csv"):
         assert not any(line.startswith("=") for line in path.read_text().splitlines())
     assert r"\[red\]a,b\|中" in caad("leaderboard", "out", "--format", "markdown")
+    assert r"a,b|\u4e2d" in caad("leaderboard", "out", env={"PYTHONIOENCODING": "ascii"})
 
 
 def test_leaderboard_says_when_there_is_no_run():

@@ -128,6 +128,28 @@ def test_tmp_and_shm_are_private_and_all_else_is_read_only(runtime):
     assert not Path("/tmp", name).exists() and not Path("/dev/shm", name).exists()
 
 
+@isolating
+def test_a_runtime_that_fails_to_set_up_is_the_hosts_fault(runtime):
+    command = shell(runtime, "true")
+    broken = replace(command, mounts=[*command.mounts, Mount(Path("gone").resolve(), "model")])
+    with pytest.raises(CaadError, match="gone"):
+        run(runtime, broken)
+
+
+@in_docker
+def test_an_image_without_a_shell_is_the_entrys_fault(runtime):
+    import docker
+
+    client, empty_tar = docker.from_env(), bytes(10240)
+    client.api.import_image_from_data(empty_tar, repository="caad-test-empty")
+    try:
+        command = replace(shell(runtime, "true"), image=runtime.prepare("caad-test-empty"))
+        outcome = run(runtime, command)
+    finally:
+        client.images.remove("caad-test-empty")
+    assert outcome.status is Status.CRASHED and "/bin/sh" in outcome.log
+
+
 def test_the_sandbox_covers_secrets_that_lie_in_a_folder_it_shows(tmp_path):
     secrets = [tmp_path / name for name in ("usr/app/out", "usr/app/out/data", "home/data")]
     for folder in secrets:

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from caad import batch
-from caad.referee import Options, run_tournament
+from caad.options import Options
+from caad.referee import run_tournament
 from caad.reporter import Reporter
 from caad.store import open_store
 from caad.tournament import load_tournament

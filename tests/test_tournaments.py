@@ -25,6 +25,7 @@ def lineup(text="", paths=()):
         ("[attacks.bim", "not valid TOML"),
         ("[attacks.bim]\nstep_count = 3", r"\[attacks.bim\].*'step_count'.*steps, step"),
         ("[attacks.bim]\nsteps = 2.5", "steps is 2.5"),
+        ("[attacks.nwsec]\nnoise = nan", "noise is nan"),
         ("[attacks.nwsek]", "neither a baseline"),
         ("[targeted_attacks.noop]", "is attack, not targeted_attack"),
     ],

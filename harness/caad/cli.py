@@ -1,5 +1,6 @@
 """The `caad` command. Each subcommand imports what it needs, so that the light ones start fast."""
 
+import io
 import signal
 import sys
 from collections.abc import Iterator
@@ -12,9 +13,9 @@ import typer
 from rich.console import Console
 from typer import Argument, Option
 
-from caad import views
 from caad.errors import CaadError
-from caad.terminal import say, show_leaderboards
+from caad.output import views
+from caad.output.terminal import say, show_leaderboards
 from caad.track import Track
 
 app = typer.Typer(
@@ -24,6 +25,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+@app.callback()
+def _start() -> None:
+    # A name that the terminal's encoding lacks must not cost the user the leaderboard.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 class RuntimeName(StrEnum):
@@ -91,8 +99,9 @@ def run(
     # fmt: on
     """Play a tournament, print its leaderboards and write them as CSV."""
     from caad import places
-    from caad.progress import ProgressReporter
-    from caad.referee import Options, run_tournament
+    from caad.options import Options
+    from caad.output.progress import ProgressReporter
+    from caad.referee import run_tournament
     from caad.tournament import load_tournament
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -153,7 +162,7 @@ def leaderboard(
 @app.command(name="list")
 def list_() -> None:
     """List the presets, data sets, baselines and team folders."""
-    from caad.catalogue import show_catalogue
+    from caad.output.catalogue import show_catalogue
 
     with _plain_errors():
         show_catalogue(Console())

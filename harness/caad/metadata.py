@@ -1,5 +1,6 @@
 """An entry's `metadata.json`."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,7 +24,7 @@ class Metadata(BaseModel):
     entry_point: str = Field(pattern=r"^[^\x00]+$")
     container: str | None = None
     container_gpu: str | None = None
-    description: str = ""
+    description: str | None = None
     models: Names = []
     needs_models: bool = False
     uses_deadline: bool = False
@@ -62,8 +63,10 @@ def check_parameters(metadata: Metadata, given: dict[str, Any]) -> None:
             known = ", ".join(metadata.params) or "none"
             raise ValueError(f"unknown parameter {name!r}; this entry's parameters: {known}")
         default = metadata.params[name]
-        if not isinstance(value, str | int | float | list | dict):
-            raise ValueError(f"{name} is a date; put it in quotes")
+        try:
+            json.dumps(value, allow_nan=False)
+        except (TypeError, ValueError):
+            raise ValueError(f"{name} is {value}, which JSON cannot carry to the entry") from None
         widened = type(value) is int and type(default) is float
         if default is not None and type(value) is not type(default) and not widened:
             raise ValueError(f"{name} is {value!r}, but must be of the same kind as {default!r}")

@@ -146,6 +146,8 @@ def _judge_defense(launch: Launch, outcome: Outcome, output: Path) -> list[Resul
         seconds = outcome.seconds * len(answers) / image_count(launch)
         result = Result(outcome.status, outcome.detail, seconds, job.limits, answers=answers)
         if result.status is Status.OK and NO_ANSWER in answers:
-            result = replace(result, status=Status.MISSING_ANSWERS)
+            last = job.conditions.space.last_label
+            detail = f"each image needs one row name.png,label with a whole label up to {last}"
+            result = replace(result, status=Status.MISSING_ANSWERS, detail=detail)
         results.append(result)
     return results

@@ -1,52 +1,32 @@
 """One run, from a tournament to the files in `--out`."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from datetime import UTC, datetime
-from pathlib import Path
 
-from caad import places, plan
-from caad.batch import Shard, prepare_shards
-from caad.contents import Contents, inside
+from caad import places, plan, preflight
+from caad.batch import prepare_shards
+from caad.contents import Contents
 from caad.contest import Contest
 from caad.data.dataset import Dataset, load_dataset
 from caad.devices import Devices, choose_devices
 from caad.entry import Barred, Entry
-from caad.errors import CaadError, EntryError
-from caad.export import OUTPUTS, export
+from caad.errors import EntryError
 from caad.job import Conditions, Player
-from caad.lineup import assemble, check_known
+from caad.lineup import assemble
 from caad.models import Model, ModelShelf
+from caad.options import Options
+from caad.output.export import OUTPUTS, export
+from caad.output.record import describe_run
 from caad.play import Arena
-from caad.record import describe_run
 from caad.reporter import Reporter
 from caad.runtimes.choice import choose_runtime
 from caad.runtimes.runtime import Runtime
-from caad.scores import better_shift
 from caad.slots import LocalSlots
 from caad.status import Status
 from caad.store import open_store
 from caad.tournament import Tournament
 from caad.track import Track
-
-
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    """How to run a tournament, as opposed to its rules. See `caad run --help`."""
-
-    out: Path
-    entries: Sequence[Path] = ()
-    baselines: bool = True
-    runtime: str = "auto"
-    images: Mapping[str, str] = field(default_factory=dict)
-    models: Mapping[str, str] = field(default_factory=dict)
-    trust: Sequence[str] = ()
-    device: str = "auto"
-    gpus: Sequence[int] = ()
-    jobs: int | None = None
-    rerun: Sequence[str] = ()
-    command_line: Sequence[str] = ("caad", "run")
 
 
 def run_tournament(tournament: Tournament, options: Options, reporter: Reporter) -> Contest:
@@ -58,7 +38,7 @@ def run_tournament(tournament: Tournament, options: Options, reporter: Reporter)
         reporter.note(text)
 
     lineup = assemble(tournament, options.entries, baselines=options.baselines, trust=options.trust)
-    _check_lineup(lineup, tournament, options)
+    preflight.check_lineup(lineup, tournament, options)
     entries = [entry for entry in lineup if isinstance(entry, Entry)]
     barred = [entry for entry in lineup if isinstance(entry, Barred)]
 
@@ -92,7 +72,7 @@ def run_tournament(tournament: Tournament, options: Options, reporter: Reporter)
         terms = Conditions(rules.seed, dataset.space, devices.kind, runtime.name, rules.limits)
         arena = Arena(store, runtime, slots, reporter, options.rerun)
         if not dataset.public:
-            _check_labels(dataset, shards, defenses, terms, arena)
+            preflight.check_labels(dataset, shards, defenses, terms, arena)
         rounds = plan.plan_rounds(attacks, shards, rules.epsilon, terms)
         arena.play("Attacks", (round_.job for round_ in rounds))
         games = plan.plan_clean_games(defenses, shards, terms)
@@ -119,31 +99,6 @@ def run_tournament(tournament: Tournament, options: Options, reporter: Reporter)
         )  # fmt: skip
         export(contest, record, options.out, store)
     return contest
-
-
-def _check_lineup(lineup: list[Entry | Barred], tournament: Tournament, options: Options) -> None:
-    defenses = [entry.name for entry in lineup if entry.track is Track.DEFENSE]
-    if not defenses or len(defenses) == len(lineup):
-        side, folder = ("attack", "submissions") if defenses else ("defense", "defenses")
-        raise CaadError(
-            f"There is no {side} to play. Put one in ./{folder}, name it with --entries, or add it "
-            "to the tournament file."
-        )
-    check_known("judges", tournament.rules.judges or [], defenses)
-    check_known("--rerun", options.rerun, ["failed", *(entry.name for entry in lineup)])
-    entries = [entry for entry in lineup if isinstance(entry, Entry)]
-    models = [name for entry in entries for name in entry.models or entry.metadata.models]
-    check_known("--model", options.models, models)
-    private = {"--out": options.out}
-    if tournament.rules.dataset not in places.dataset_descriptors():
-        private["--dataset"] = tournament.dataset_path
-    for entry in entries:
-        for option, path in private.items():
-            if inside(path, entry.folder):
-                raise CaadError(
-                    f"{path} lies inside the entry {entry.name}, which would get to read the "
-                    f"labels. Give {option} a folder outside it."
-                )
 
 
 def _fetch_models(
@@ -182,27 +137,6 @@ def _summary(tournament: Tournament, dataset: Dataset, runtime: Runtime, devices
         f"{tournament.name}: {len(dataset.examples)} images of {dataset.name}, "
         f"epsilon {epsilons}, runtime {runtime.name}{isolation}, on {device}"
     )
-
-
-def _check_labels(
-    dataset: Dataset, shards: list[Shard], defenses: list[Player], terms: Conditions, arena: Arena
-) -> None:
-    """Before any attack, let the lightest baseline show whether the labels are off by one."""
-    baselines = [defense for defense in defenses if defense.entry.baseline]
-    if not baselines:
-        return
-    witness = min(baselines, key=lambda defense: defense.effort)
-    (game,) = plan.plan_clean_games([witness], shards[:1], terms)
-    arena.play("Checking the labels", [game.job])
-    predictions = game.job.batch.in_data_order(arena.results[game.job.key].answers)
-    labels = [example.label for example in dataset.examples[game.shard.span]]
-    if shift := better_shift(predictions, labels):
-        first = dataset.space.first_label - shift
-        advice = f"Add --first-label {first}." if first in (0, 1) else "Correct the CSV."
-        raise CaadError(
-            f"The labels of {dataset.name} look off by one: {witness.entry.name} gets far more "
-            f"clean images right if they count from {first}, not {first + shift}. {advice}"
-        )
 
 
 def _announce_jobs(contest: Contest, arena: Arena, note: Callable[[str], None]) -> None:

@@ -52,7 +52,10 @@ def load_model(
     """
     device = pick_device(device)
     source = "local-dir" if Path(name).is_dir() else "hf-hub"
-    network = timm.create_model(f"{source}:{name}", pretrained=True)
+    try:
+        network = timm.create_model(f"{source}:{name}", pretrained=True)
+    except KeyError as error:
+        raise ValueError(f"{name} is not a timm model: its config.json lacks {error}") from None
     if classes not in (None, network.num_classes):
         raise ValueError(f"{name} has {network.num_classes} classes; the data set has {classes}")
     config = timm.data.resolve_model_data_config(network)

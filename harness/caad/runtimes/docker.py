@@ -4,11 +4,12 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import docker
-from docker.errors import DockerException, NotFound
+from docker.errors import APIError, DockerException, NotFound
 from docker.models.containers import Container
 from docker.types import DeviceRequest, LogConfig
 from docker.types import Mount as DockerMount
@@ -68,8 +69,7 @@ class DockerRuntime:
         with _daemon_errors(), ThreadPoolExecutor(1) as waiter:
             container = self._client.containers.create(**self.options(command))
             try:
-                container.start()
-                yield _RunningContainer(container, waiter)
+                yield _start(container, waiter)
             finally:
                 container.remove(force=True, v=True)
 
@@ -110,6 +110,33 @@ class DockerRuntime:
         return options
 
 
+def _start(container: Container, waiter: ThreadPoolExecutor) -> Running:
+    try:
+        container.start()
+    except APIError as error:
+        # Docker records 126 or 127, like a shell, if the image lacks the program to start.
+        container.reload()
+        if "exec: " in str(error) and container.attrs["State"]["ExitCode"] in (126, 127):
+            return _FailedStart(container.attrs["State"]["ExitCode"], str(error.explanation))
+        raise
+    return _RunningContainer(container, waiter)
+
+
+@dataclass(frozen=True)
+class _FailedStart:
+    code: int
+    message: str
+
+    def wait(self, seconds: float) -> int:
+        return self.code
+
+    def breach(self) -> None:
+        return None
+
+    def stop(self) -> bytes:
+        return self.message.encode()
+
+
 class _RunningContainer:
     def __init__(self, container: Container, waiter: ThreadPoolExecutor) -> None:
         self._container = container
@@ -127,7 +154,7 @@ class _RunningContainer:
 
     def stop(self) -> bytes:
         if not self._exit.done():
-            with suppress(docker.errors.APIError):  # It may have ended just now.
+            with suppress(APIError):  # It may have ended just now.
                 self._container.kill()
             self._exit.result()
         return self._container.logs()

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import IO
 
 import psutil
 
@@ -105,7 +106,11 @@ class Child:
 
 @contextmanager
 def spawn(
-    argv: Sequence[str], directory: Path, environment: Mapping[str, str], command: Command
+    argv: Sequence[str],
+    directory: Path,
+    environment: Mapping[str, str],
+    command: Command,
+    shared_files: Sequence[IO[bytes]] = (),
 ) -> Iterator[Child]:
     with _on_cores(command.slot.cores):
         process = subprocess.Popen(
@@ -116,6 +121,7 @@ def spawn(
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             start_new_session=True,
+            pass_fds=[file.fileno() for file in shared_files],
         )
     child = Child(process, command.limits)
     try:

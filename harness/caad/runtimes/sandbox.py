@@ -4,8 +4,9 @@ import shutil
 import site
 import subprocess
 import sys
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from caad.errors import CaadError
@@ -44,13 +45,21 @@ class SandboxRuntime:
     def root(self, workspace: Path) -> Path:
         return Path("/")
 
-    def start(self, command: Command) -> AbstractContextManager[Running]:
+    @contextmanager
+    def start(self, command: Command) -> Iterator[Running]:
         mounts = [*private_mounts(command.workspace), *command.mounts]
         sandbox = self._sandbox(mounts, gpu=command.slot.gpu is not None)
-        argv = [*sandbox, "--chdir", f"/{command.directory}", "--", *command.argv]
         path = f"{host.PYTHON_BIN}:/usr/local/bin:/usr/bin:/bin"
         environment = {"PATH": path, **isolated_environment(command)}
-        return host.spawn(argv, command.workspace, environment, command)
+        with tempfile.TemporaryFile() as report:
+            argv = [*sandbox, "--json-status-fd", str(report.fileno())]
+            argv += ["--chdir", f"/{command.directory}", "--", *command.argv]
+            with host.spawn(argv, command.workspace, environment, command, [report]) as child:
+                yield child
+            # Bubblewrap reports an exit code only if it got as far as starting the command.
+            report.seek(0)
+            if child.wait(0) == 1 and b"exit-code" not in report.read():
+                raise CaadError(f"Bubblewrap failed: {child.stop().decode(errors='replace')}")
 
     def _sandbox(self, mounts: Sequence[Mount], gpu: bool) -> list[str]:
         argv = [self._program, "--unshare-all", "--die-with-parent", "--new-session"]

@@ -12,7 +12,7 @@ from caad.contents import digest_of
 from caad.contest import Contest
 from caad.devices import Devices
 from caad.job import Job, Player
-from caad.views import RUN_FORMAT
+from caad.output.views import RUN_FORMAT
 
 PACKAGES = ("caad", "numpy", "pillow", "torch", "torchvision", "timm")
 

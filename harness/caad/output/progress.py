@@ -7,10 +7,10 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from caad.job import Result
+from caad.output.terminal import say
 from caad.plan import Launch, effort, image_count
 from caad.reporter import Reporter
 from caad.status import Status
-from caad.terminal import say
 
 QUIET_SECONDS = 60
 

@@ -7,9 +7,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from caad.output.views import by_track, printable, table_cells
 from caad.standing import Standing
 from caad.status import Status
-from caad.views import by_track, printable, table_cells
 
 
 def say(console: Console, text: str, style: str = "") -> None:

@@ -8,8 +8,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from caad import views
 from caad.contest import Contest
+from caad.output import views
 from caad.scores import Counts
 from caad.store import Store
 from caad.track import Track

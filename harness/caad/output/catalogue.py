@@ -10,7 +10,7 @@ from caad import places
 from caad.errors import EntryError
 from caad.lineup import team_folders
 from caad.metadata import read_metadata
-from caad.terminal import add_row, make_table, say
+from caad.output.terminal import add_row, make_table, say
 
 
 def show_catalogue(console: Console) -> None:
@@ -51,4 +51,4 @@ def _entry_row(folder: Path) -> list[str]:
     except EntryError as error:
         return [folder.name, "invalid", str(error), ""]
     params = " ".join(f"{name}={json.dumps(value)}" for name, value in metadata.params.items())
-    return [folder.name, " ".join(metadata.type), metadata.description, params]
+    return [folder.name, " ".join(metadata.type), metadata.description or "", params]
