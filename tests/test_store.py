@@ -1,5 +1,6 @@
 """A run does the jobs that the store lacks, and no others."""
 
+import shutil
 import signal
 import stat
 import subprocess
@@ -136,6 +137,14 @@ def test_files_that_are_not_ours_are_not_overwritten():
     Path("out/leaderboard.csv").write_text("mine")
     assert "leaderboard.csv" in play(code=1)
     assert Path("out/leaderboard.csv").read_text() == "mine"
+
+
+def test_the_store_can_be_deleted_to_free_the_disk():
+    play()
+    shutil.rmtree("out/store")
+    play()
+    assert entries_run() == ["copy", "reader"]
+    assert len(list(Path("out/runs").iterdir())) == 2
 
 
 def test_a_store_of_another_format_is_left_alone():

@@ -16,7 +16,7 @@ from caad.job import Conditions, Player
 from caad.lineup import assemble
 from caad.models import Model, ModelShelf
 from caad.options import Options
-from caad.output.export import OUTPUTS, export
+from caad.output.export import export, foreign_files
 from caad.output.record import describe_run
 from caad.play import Arena
 from caad.reporter import Reporter
@@ -42,7 +42,7 @@ def run_tournament(tournament: Tournament, options: Options, reporter: Reporter)
     entries = [entry for entry in lineup if isinstance(entry, Entry)]
     barred = [entry for entry in lineup if isinstance(entry, Barred)]
 
-    with open_store(options.out, OUTPUTS) as store:
+    with open_store(options.out, foreign_files(options.out)) as store:
         runtime = choose_runtime(
             options.runtime,
             entries,

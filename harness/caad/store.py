@@ -64,12 +64,12 @@ class Store:
 
 
 @contextmanager
-def open_store(out: Path, outputs: list[str]) -> Iterator[Store]:
-    """The store in `out`, for this run alone. `outputs` are the names that the run will write."""
+def open_store(out: Path, foreign: list[str]) -> Iterator[Store]:
+    """The store in `out`, for this run alone. A new one is refused beside `foreign` files."""
     root = out.resolve() / "store"
     marker = root / "format"
     if not marker.exists():
-        theirs = [name for name in outputs if (out / name).exists()]
+        theirs = list(foreign)
         if root.exists() and any(path.name not in (".lock", ".format") for path in root.iterdir()):
             theirs.append("store")
         if theirs:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from caad.contest import Contest
+from caad.errors import CaadError
 from caad.output import views
 from caad.scores import Counts
 from caad.store import Store
@@ -54,6 +55,15 @@ TABLES: dict[str, Callable[[Contest], Rows]] = {
     "leaderboard.csv": lambda c: views.leaderboard_rows(c.standings),
 }
 OUTPUTS = [*TABLES, "run.json"]
+
+
+def foreign_files(out: Path) -> list[str]:
+    """The files in `out` that a run would overwrite, unless an earlier run wrote them."""
+    try:
+        views.read_run(out)
+    except CaadError:
+        return [name for name in OUTPUTS if (out / name).exists()]
+    return []
 
 
 def export(contest: Contest, record: dict[str, Any], out: Path, store: Store) -> None:
