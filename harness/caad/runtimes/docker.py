@@ -164,5 +164,9 @@ class _RunningContainer:
 def _daemon_errors() -> Iterator[None]:
     try:
         yield
-    except (DockerException, RequestException) as error:
+    except DockerException as error:
         raise CaadError(f"Docker failed: {getattr(error, 'explanation', None) or error}") from None
+    except RequestException as error:
+        raise CaadError(
+            f"The Docker daemon stopped answering: {error}\nStart it and run again to go on."
+        ) from None
