@@ -19,6 +19,8 @@ from support import ANSWER_ONE, BRIGHTEN, COPY, command, entries_run, leaderboar
 
 pytestmark = pytest.mark.usefixtures("small_contest")
 
+OPTIONS = ["--no-baselines", "--dataset=data", "--out=out", "--runtime=process", "--device=cpu"]
+
 
 def test_a_second_run_starts_no_job_and_keeps_the_first_runs_results():
     play()
@@ -109,22 +111,27 @@ def test_an_entry_edited_during_the_run_stops_it():
     assert "main.py changed during the run" in play(code=1)
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_run_goes_on_where_it_stopped(how):
     started, hurry = Path("started").resolve(), Path("hurry").resolve()
     wait = f"touch {started}; for i in $(seq 200); do [ -e {hurry} ] || sleep 0.1; done"
     make_entry("defenses/slow", "defense", f"{wait}; {ANSWER_ONE}")
-    options = ["--no-baselines", "--dataset=data", "--out=out", "--runtime=process", "--device=cpu"]
-    with subprocess.Popen(command("run", *options)) as process:
+    with subprocess.Popen(command("run", *OPTIONS)) as process:
         while not started.exists() and process.poll() is None:
             time.sleep(0.05)
         process.send_signal(how)
-    assert process.returncode == (130 if how == signal.SIGINT else -how)
+    assert process.returncode == (130 if how == signal.SIGTERM else -how)
     hurry.touch()
     play()
     assert "slow" in entries_run() and "copy" not in entries_run()
     assert {row["status"] for row in leaderboard().values()} == {"ok"}
     assert not list(Path("out/store/.scratch").iterdir())
+
+
+def test_under_nohup_a_hangup_does_not_stop_the_run():
+    make_entry("submissions/copy", "attack", f"kill -HUP $PPID; {COPY}")
+    subprocess.run(["nohup", *command("run", *OPTIONS)], check=True, capture_output=True)
+    assert leaderboard()["attack", "copy"]["status"] == "ok"
 
 
 def test_two_runs_cannot_share_an_out_folder():

@@ -104,8 +104,9 @@ def run(
     from caad.referee import run_tournament
     from caad.tournament import load_tournament
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    signal.signal(signal.SIGHUP, signal.default_int_handler)
+    for number in (signal.SIGTERM, signal.SIGHUP):  # Stop the entries too, as Ctrl-C does.
+        if signal.getsignal(number) is not signal.SIG_IGN:  # Under nohup, play on.
+            signal.signal(number, signal.default_int_handler)
     with _plain_errors():
         if dataset is not None and dataset not in places.dataset_descriptors():
             dataset = str(Path(dataset).expanduser().absolute())
