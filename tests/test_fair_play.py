@@ -197,3 +197,13 @@ def test_an_entry_gets_its_parameters_and_label_space():
     variables = dict(re.findall(r"^(CAAD_\w+)=(.*)$", logs("copy")[0], re.MULTILINE))
     assert json.loads(variables["CAAD_PARAMS"]) == {"rate": 2, "mode": "a"}
     assert (variables["CAAD_CLASSES"], variables["CAAD_FIRST_LABEL"]) == ("10", "1")
+
+
+@pytest.mark.parametrize(
+    ("folder", "message"),
+    [("submissions/copy", "No attack could play"), ("defenses/reader", "No defense qualifies")],
+)
+def test_when_one_side_cannot_play_at_all_nobody_is_ranked(folder, message):
+    Path(folder, "metadata.json").write_text("")
+    assert message in play(code=1)
+    assert {row["status"] for row in leaderboard().values()} == {"invalid", "unscored"}
