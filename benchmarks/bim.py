@@ -29,7 +29,7 @@ def peak_flops(dtype: torch.dtype) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default=measuring.RESNETS[1])
+    parser.add_argument("--model", default="timm/resnet50.a1_in1k")
     parser.add_argument("--images", type=int, default=16)
     parser.add_argument("--steps", type=int, default=10)
     parser.add_argument("--repeats", type=int, default=3)

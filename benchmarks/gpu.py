@@ -7,7 +7,6 @@ says nothing about strength. Needs only torch and timm, and takes under five min
 """
 
 import argparse
-import copy
 
 import timm
 import torch
@@ -60,7 +59,7 @@ def main() -> None:
         Classifier(accelerate(n, device=device), timm.data.resolve_model_data_config(n)).to(device)
         for n in networks
     ]
-    plain = [copy.deepcopy(network).to(device) for network in networks]
+    plain = [network.to(device) for network in networks]
     images = torch.rand(batch, 3, 299, 299, device=device)
     as_read = images.contiguous(memory_format=torch.channels_last)
     labels = torch.randint(1000, (batch,), device=device)

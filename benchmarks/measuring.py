@@ -14,7 +14,6 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 NIPS17_200 = Path(os.environ.get("CAAD_TEST_DATA", ROOT.parent / "shared/data")) / "nips17-200"
-RESNETS = ["timm/resnet18.a1_in1k", "timm/resnet50.a1_in1k"]
 
 # So that the GPU benchmark runs in a checkout where nothing of ours is installed.
 sys.path.insert(0, str(ROOT / "kit"))

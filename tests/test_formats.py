@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from caad.job import Result
+from caad.output.export import foreign_files
 from caad.status import Status
 from caad.store import open_store
 from support import caad
@@ -23,7 +24,7 @@ def test_a_store_of_format_1_opens():
     Path("out/store/format").write_text("caad store 1")
     Path("out/store/revisions.json").write_text('{"organiser timm/model": "abc"}')
     Path("out/store/jobs/key/record.json").write_text(RECORD_1)
-    with open_store(Path("out"), []) as store:
+    with open_store(Path("out"), foreign_files) as store:
         result = Result.from_record(store.load("key"))
         assert store.revisions() == {"organiser timm/model": "abc"}
     assert (result.status, result.answers, result.limits.disk) == (Status.TIMEOUT, [3, -1], 2048)

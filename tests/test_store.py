@@ -11,6 +11,7 @@ import pytest
 
 from caad import batch
 from caad.options import Options
+from caad.output.export import foreign_files
 from caad.referee import run_tournament
 from caad.reporter import Reporter
 from caad.store import open_store
@@ -135,7 +136,7 @@ def test_under_nohup_a_hangup_does_not_stop_the_run():
 
 
 def test_two_runs_cannot_share_an_out_folder():
-    with open_store(Path("out"), []):
+    with open_store(Path("out"), foreign_files):
         assert "Another run is using" in play(code=1)
 
 

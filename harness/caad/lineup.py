@@ -114,6 +114,7 @@ def _enter(
     models = enrolment.models
     if not models and metadata.needs_models and not metadata.models:
         models = tournament.rules.models
+    uses_kit = mentions_kit(contents)
     baseline = folder in places.BASELINES.values()
     return [
         Entry(
@@ -122,7 +123,7 @@ def _enter(
             folder=folder,
             metadata=metadata,
             contents=contents,
-            uses_kit=mentions_kit(contents),
+            uses_kit=uses_kit,
             params=metadata.params | params,
             models=models or None,
             team=enrolment.team,

@@ -89,7 +89,8 @@ class ModelShelf:
         if not pinned:
             self._note(f"Fetching {name}")
         snapshot = _download(repository, pinned or asked or None, organisers, bool(pinned))
-        self._store.pin_revision(pin, snapshot.name)
+        if not pinned:
+            self._store.pin_revision(pin, snapshot.name)
         return Model(name, Contents.of(_model_files(snapshot)), repository, snapshot.name)
 
 
@@ -114,7 +115,7 @@ def _model_files(folder: Path) -> dict[str, Path]:
 
 
 def _download(repository: str, revision: str | None, organisers: bool, pinned: bool) -> Path:
-    from huggingface_hub import errors, snapshot_download
+    from huggingface_hub import constants, errors, snapshot_download
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     disable_progress_bars()
@@ -122,7 +123,7 @@ def _download(repository: str, revision: str | None, organisers: bool, pinned: b
     cache = places.cache() / "hub-public"
     if organisers:
         chosen = places.chosen_cache()
-        cache = chosen / "hub" if chosen else _default_hub_cache()
+        cache = chosen / "hub" if chosen else Path(constants.HF_HUB_CACHE)
 
     def snapshot(weights: tuple[str, ...], offline: bool) -> Path:
         return Path(
@@ -156,12 +157,6 @@ def _download(repository: str, revision: str | None, organisers: bool, pinned: b
             raise _Unavailable(f"the hub has no such model, or refuses it (HTTP {code})") from None
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise CaadError(_how_to_supply(repository, f"its download failed ({cause})")) from None
-
-
-def _default_hub_cache() -> Path:
-    from huggingface_hub import constants
-
-    return Path(constants.HF_HUB_CACHE)
 
 
 def _how_to_supply(name: str, reason: object) -> str:

@@ -38,8 +38,6 @@ class Arena:
     def play(self, title: str, jobs: Iterable[Job]) -> None:
         """Afterwards `results` has each job's key."""
         lacking = {job.key: job for job in jobs if not self._reuse(job)}
-        for key in lacking:
-            self.results.pop(key, None)
         failed = self._attempt_all(title, plan_launches(lacking.values()))
 
         # A shared launch does not show which job was at fault, nor a crowded machine whose.

@@ -42,7 +42,7 @@ def run_tournament(tournament: Tournament, options: Options, reporter: Reporter)
     entries = [entry for entry in lineup if isinstance(entry, Entry)]
     barred = [entry for entry in lineup if isinstance(entry, Barred)]
 
-    with open_store(options.out, foreign_files(options.out)) as store:
+    with open_store(options.out, foreign_files) as store:
         runtime = choose_runtime(
             options.runtime,
             entries,

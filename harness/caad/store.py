@@ -3,7 +3,7 @@
 import json
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -48,11 +48,6 @@ class Store:
         finally:
             _remove(folder)
 
-    def write_atomically(self, path: Path, text: str) -> None:
-        with self.scratch() as scratch:
-            (scratch / path.name).write_text(text, encoding="utf-8")
-            (scratch / path.name).replace(path)
-
     def revisions(self) -> dict[str, str]:
         """The hub revision of each model, as it was at first use."""
         path = self.root / "revisions.json"
@@ -60,16 +55,18 @@ class Store:
 
     def pin_revision(self, model: str, revision: str) -> None:
         pins = self.revisions() | {model: revision}
-        self.write_atomically(self.root / "revisions.json", json.dumps(pins, indent=2))
+        with self.scratch() as scratch:
+            (scratch / "pins").write_text(json.dumps(pins, indent=2), encoding="utf-8")
+            (scratch / "pins").replace(self.root / "revisions.json")
 
 
 @contextmanager
-def open_store(out: Path, foreign: list[str]) -> Iterator[Store]:
-    """The store in `out`, for this run alone. A new one is refused beside `foreign` files."""
+def open_store(out: Path, foreign: Callable[[Path], list[str]]) -> Iterator[Store]:
+    """The store in `out`, for this run alone. A new one is refused beside `foreign(out)`."""
     root = out.resolve() / "store"
     marker = root / "format"
     if not marker.exists():
-        theirs = list(foreign)
+        theirs = foreign(out)
         if root.exists() and any(path.name not in (".lock", ".format") for path in root.iterdir()):
             theirs.append("store")
         if theirs:

@@ -26,7 +26,6 @@ class ProgressReporter(Reporter):
         say(self._console, text)
 
     def begin(self, title: str, launches: list[Launch]) -> None:
-        self._title = title
         self._shares = dict.fromkeys(launches, 0.0)
         self._total, self._done = sum(map(effort, launches)), 0.0
         self._finished = 0

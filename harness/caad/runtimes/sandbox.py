@@ -26,10 +26,11 @@ class SandboxRuntime:
     name = "sandbox"
     isolated = True
 
-    def __init__(self, secrets: Sequence[Path] = ()) -> None:
+    def __init__(self, secrets: Sequence[Path]) -> None:
         self.cores: Sequence[int] = host.available_cores()
         self.caveats: Sequence[str] = [host.OWN_PYTHON]
-        self._secrets = secrets
+        self._visible = _visible_folders()
+        self._covers = _covers(secrets, self._visible)
         program = shutil.which("bwrap")
         if program is None:
             raise CaadError("bubblewrap (bwrap) is not installed")
@@ -70,14 +71,13 @@ class SandboxRuntime:
         for mount in mounts:
             flag = "--bind" if mount.writable else "--ro-bind"
             argv += [flag, str(mount.source), f"/{mount.target}"]
-        visible = _visible_folders()
-        for folder in visible:
+        for folder in self._visible:
             argv += ["--ro-bind-try", str(folder), str(folder)]
         if site.ENABLE_USER_SITE:  # After `pip install --user`, and with HOME moved to /tmp.
             packages = Path(site.getusersitepackages())
             target = USER_SITE / packages.relative_to(site.getuserbase())
             argv += ["--ro-bind-try", str(packages), str(target)]
-        for cover in _covers(self._secrets, visible):
+        for cover in self._covers:
             argv += ["--tmpfs", str(cover), "--remount-ro", str(cover)]
         return [*argv, "--remount-ro", "/dev", "--remount-ro", "/"]
 
