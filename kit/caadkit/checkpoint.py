@@ -1,0 +1,178 @@
+"""From a checkpoint of your own to a model folder. This is `caad model`."""
+
+import argparse
+import json
+import pickle
+import shutil
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_model
+from torch import Tensor, nn
+
+from caadkit.models import load_model
+
+Weights = dict[str, Tensor]
+
+# Where training scripts put the weights, among the optimiser's state and the like.
+HOLDERS = ("state_dict", "model_state_dict", "model", "net")
+
+
+def make_model_folder(
+    checkpoint: Path,
+    folder: Path,
+    architecture: str,
+    *,
+    size: int,
+    mean: Sequence[float],
+    std: Sequence[float],
+    classes: int | None = None,
+    key: str | None = None,
+    arguments: Mapping[str, Any] | None = None,
+) -> int:
+    """Write `config.json` and `model.safetensors`, and return the number of classes.
+
+    `architecture` is a timm name, and `arguments` go to its constructor. `mean` and `std` are those
+    of training, in [0, 1] units: one value, or one for each of red, green and blue. The size of the
+    head is read from the weights. `key` names the part of a checkpoint that holds them.
+    """
+    if folder.exists() and any(folder.iterdir()):
+        raise ValueError(f"{folder} is not empty. Choose another folder.")
+    if not timm.is_model(architecture):
+        near = ", ".join(timm.list_models(f"*{architecture[:6]}*")[:8]) or "see timm.list_models()"
+        raise ValueError(f"{architecture} is no architecture of timm's. Similar ones: {near}")
+    if {len(mean), len(std)} - {1, 3} or not all(0 < s <= 1 for s in std) or max(mean) > 1:
+        raise ValueError("mean and std each take one value or three, in units of 0 to 1.")
+
+    arguments = dict(arguments or {})
+    blank = _blank(architecture, arguments)
+    if blank.pretrained_cfg.get("fixed_input_size"):
+        arguments.setdefault("img_size", size)
+    weights = _without_prefix(_read_weights(checkpoint, key), blank)
+    heads = blank.pretrained_cfg["classifier"]
+    head = f"{heads if isinstance(heads, str) else heads[0]}.weight"
+    found = len(weights[head]) if head in weights else blank.num_classes
+    if head in weights and classes not in (None, found):
+        raise ValueError(f"{checkpoint} has a head for {found} classes, not {classes}.")
+
+    network = _blank(architecture, arguments | {"num_classes": found})
+    _check_fit(weights, network, f"{checkpoint} does not fit {architecture}")
+    network.load_state_dict(weights)
+    preprocessing = {
+        "input_size": [3, size, size],
+        "interpolation": blank.pretrained_cfg["interpolation"],
+        "mean": list(mean) * (3 // len(mean)),
+        "std": list(std) * (3 // len(std)),
+        "num_classes": found,
+    }
+    config = {"architecture": architecture.partition(".")[0], "num_classes": found}
+    _write(network, config | {"model_args": arguments, "pretrained_cfg": preprocessing}, folder)
+    return found
+
+
+def _blank(architecture: str, arguments: Mapping[str, Any]) -> Any:
+    try:
+        return timm.create_model(architecture, **arguments)
+    except (TypeError, AssertionError, RuntimeError) as error:
+        raise ValueError(f"{architecture} cannot be built with {arguments}: {error}") from None
+
+
+def _read_weights(path: Path, key: str | None) -> Weights:
+    found: Any
+    try:
+        if path.suffix == ".safetensors":
+            found = load_file(path)
+        else:  # Anything but plain weights could run code as it is unpickled.
+            found = torch.load(path, map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, SafetensorError, RuntimeError, EOFError, KeyError, IndexError):
+        raise ValueError(
+            f"{path} is damaged, or holds more than weights. Where you trained the model, save "
+            "them alone: torch.save(model.state_dict(), PATH)"
+        ) from None
+    parts = found if isinstance(found, Mapping) else {}
+    if key or (
+        key := next((name for name in HOLDERS if isinstance(parts.get(name), Mapping)), None)
+    ):
+        found = parts.get(key)
+    if not isinstance(found, Mapping) or not all(isinstance(v, Tensor) for v in found.values()):
+        names = ", ".join(map(str, list(parts)[:8]))
+        raise ValueError(f"Say with --key which part of {path} holds the weights. It has: {names}")
+    return dict(found)
+
+
+def _without_prefix(weights: Weights, network: nn.Module) -> Weights:
+    """DataParallel, torch.compile and Lightning each put a name of theirs before every key."""
+    ours = network.state_dict().keys()
+    while weights and not ours & weights.keys():
+        if len({name.partition(".")[0] for name in weights}) > 1 or "." not in next(iter(weights)):
+            break
+        weights = {name.partition(".")[2]: tensor for name, tensor in weights.items()}
+    return weights
+
+
+def _check_fit(weights: Weights, network: nn.Module, lead: str) -> None:
+    ours = network.state_dict()
+    problems = {
+        "it lacks": [n for n in ours if n not in weights and "num_batches_tracked" not in n],
+        "it also has": [name for name in weights if name not in ours],
+        "shapes differ in": [
+            f"{name} ({list(weights[name].shape)}, not {list(tensor.shape)})"
+            for name, tensor in ours.items()
+            if name in weights and weights[name].shape != tensor.shape
+        ],
+    }
+    if found := [
+        f"{what} {', '.join(names[:3])}{f' and {len(names) - 3} more' if names[3:] else ''}"
+        for what, names in problems.items()
+        if names
+    ]:
+        raise ValueError(f"{lead}: {'; '.join(found)}.")
+
+
+def _write(network: nn.Module, config: dict[str, Any], folder: Path) -> None:
+    """The folder appears only once it has loaded and classified an image, as an entry will."""
+    with tempfile.TemporaryDirectory() as scratch:
+        (Path(scratch) / "config.json").write_text(json.dumps(config, indent=2) + "\n")
+        save_model(network, f"{scratch}/model.safetensors")
+        try:
+            load_model(scratch, device="cpu", precision="fp32")(torch.zeros(1, 3, 64, 64))
+        except (RuntimeError, AssertionError) as error:
+            raise ValueError(f"The model cannot take RGB images at this size: {error}") from None
+        folder.mkdir(parents=True, exist_ok=True)
+        for path in Path(scratch).iterdir():
+            shutil.copyfile(path, folder / path.name)
+
+
+def main() -> None:
+    def numbers(text: str) -> list[float]:
+        return [float(word) for word in text.split(",")]
+
+    parser = argparse.ArgumentParser(
+        prog="caad model", description="Make a model folder from a .pth or .safetensors checkpoint."
+    )
+    option = parser.add_argument
+    option("checkpoint", type=Path)
+    option("folder", type=Path, help="where to write it")
+    option("--arch", required=True, help="timm's name for the architecture, such as resnet18")
+    option("--size", required=True, type=int, help="the side of the images that it was trained on")
+    option("--mean", required=True, type=numbers, help="as in training: 0.485,0.456,0.406, or 0")
+    option("--std", required=True, type=numbers, help="as in training: 0.229,0.224,0.225, or 1")
+    option("--classes", type=int, help="refuse a head of another size")
+    option("--key", help="the part of the checkpoint that holds the weights")
+    option("--arguments", type=json.loads, metavar="JSON", help="for timm's constructor")
+    given = vars(parser.parse_args())
+    try:
+        classes = make_model_folder(architecture=given.pop("arch"), **given)
+    except (ValueError, OSError) as error:
+        sys.exit(f"Error: {error}")
+    print(f"Wrote {given['folder']}, with {classes} classes. Name it under `models`.")
+
+
+if __name__ == "__main__":
+    main()
