@@ -60,7 +60,7 @@ def runtime(request, tmp_path_factory):
             request.param, [], out=folder, dataset=folder, images={}, command_line=[], note=print
         )
     except CaadError as error:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+        support.lacking(str(error))
 
 
 @pytest.fixture

@@ -5,16 +5,24 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
+import time
 from pathlib import Path
 
 import numpy as np
+import psutil
+import pytest
 from PIL import Image
 
 ROOT = Path(__file__).resolve().parents[1]
 CONFORMANCE = ROOT / "tests" / "conformance"
 RUNTIMES = ["process", "sandbox", "docker"]
 
+isolating = pytest.mark.parametrize("runtime", ["sandbox", "docker"], indirect=True)
+in_docker = pytest.mark.parametrize("runtime", ["docker"], indirect=True)
+
+EACH = 'for f in "$1"/*.png; do name=${f##*/}; out="$2/$name"; %s; done'
 COPY = 'cp "$1"/*.png "$2"'
 ANSWER_ONE = 'for f in "$1"/*.png; do echo "${f##*/},1"; done > "$2"'
 # The images of `make_dataset` are flat, and this reads the label back from their brightness.
@@ -75,6 +83,18 @@ def make_dataset(folder, count=4, size=8):
     return folder
 
 
+def load(dataset="data", **rules):
+    from caad.data.dataset import load_dataset
+    from caad.tournament import Rules, Tournament
+
+    tournament = Tournament("test", Path.cwd(), Rules(dataset=dataset, **rules))
+    return load_dataset(tournament, Path(tempfile.mkdtemp(dir=".")), print)
+
+
+def labelled(dataset):
+    return [(example.id, example.label, example.target) for example in dataset.examples]
+
+
 def make_model(folder, architecture, **arguments):
     """A model folder with random weights."""
     import timm
@@ -104,7 +124,34 @@ def entries_run(out="out"):
     return sorted(job["entry"] for job in run_record(out)["jobs"] if not job["reused"])
 
 
-def play(*arguments, runtime="process", **keywords):
-    """Play the team folders of the working directory on its `data`."""
+def run_arguments(*arguments, runtime="process"):
+    """To play the team folders of the working directory on its `data`."""
     options = ["--no-baselines", "--dataset", "data", "--out", "out", "--device", "cpu"]
-    return caad("run", *options, "--runtime", runtime, *arguments, **keywords)
+    return ["run", *options, "--runtime", runtime, *arguments]
+
+
+def play(*arguments, runtime="process", **keywords):
+    return caad(*run_arguments(*arguments, runtime=runtime), **keywords)
+
+
+def logs(entry):
+    jobs = [job for job in run_record()["jobs"] if job["entry"] == entry]
+    return [Path("out/store/jobs", job["key"], "log.txt").read_text() for job in jobs]
+
+
+def is_running(marker):
+    return any(
+        marker in " ".join(p.info["cmdline"] or []) for p in psutil.process_iter(["cmdline"])
+    )
+
+
+def eventually(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()
+
+
+def lacking(reason):
+    """What the machine lacks is skipped, but not in CI."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)

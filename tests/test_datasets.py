@@ -7,20 +7,12 @@ import pytest
 from PIL import Image
 
 from caad import places
-from caad.data.dataset import load_dataset, load_named
+from caad.data.dataset import load_named
 from caad.errors import CaadError
-from caad.tournament import Rules, Tournament
-from support import make_dataset, play
+from caad.tournament import Rules
+from support import labelled, load, make_dataset, play
 
 CLEAN = [("photo1", 1, 2), ("photo2", 2, 3)]
-
-
-def load(dataset="data", **rules):
-    return load_dataset(Tournament("test", Path.cwd(), Rules(dataset=dataset, **rules)), print)
-
-
-def labelled(dataset):
-    return [(example.id, example.label, example.target) for example in dataset.examples]
 
 
 @pytest.mark.parametrize(
@@ -84,7 +76,8 @@ def test_a_limit_takes_a_seeded_sample():
 def test_sample_is_prepared_in_the_cache_without_importing_foolbox(own_cache):
     script = (
         "import sys; from caad.data.dataset import *; from caad.tournament import *;"
-        "load_dataset(load_tournament('quick', {}), print); assert 'foolbox' not in sys.modules"
+        "load_dataset(load_tournament('quick', {}), None, print);"
+        "assert 'foolbox' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
     examples = load("sample").examples

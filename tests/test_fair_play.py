@@ -14,6 +14,7 @@ from support import (
     COPY,
     caad,
     leaderboard,
+    logs,
     make_entry,
     play,
     read_csv,
@@ -21,34 +22,6 @@ from support import (
 )
 
 pytestmark = pytest.mark.usefixtures("small_contest")
-
-EACH = 'for f in "$1"/*.png; do out="$2/${f##*/}"; %s; done'
-
-
-def logs(entry):
-    jobs = [job for job in run_record()["jobs"] if job["entry"] == entry]
-    return [Path("out/store/jobs", job["key"], "log.txt").read_text() for job in jobs]
-
-
-def test_an_attack_gains_nothing_by_bad_output():
-    faulty = {
-        "silent": ("true", "missing_images"),
-        "corrupt": (EACH % 'head -c 50 "$f" > "$out"', "missing_images"),
-        "linked": (EACH % 'ln -s "$f" "$out"', "missing_images"),
-        "fifo": (EACH % 'mkfifo "$out"', "missing_images"),
-        "resized": (
-            BRIGHTEN.format(by=16).replace(".save", ".resize((9, 9)).save"),
-            "missing_images",
-        ),
-        "crashes": ("exit 1", "crashed"),
-    }
-    for name, (code, _) in faulty.items():
-        make_entry(f"submissions/{name}", "attack", code)
-    play()
-    for name, (_, status) in faulty.items():
-        row = leaderboard()["attack", name]
-        assert (row["status"], row["score"], row["replaced"]) == (status, "0", "4"), name
-    assert leaderboard()["defense", "reader"]["rate"] == "1.0"
 
 
 def test_output_is_clipped_to_each_epsilon_and_one_input_scores_once():
@@ -101,6 +74,11 @@ def test_entries_that_cannot_play_are_listed_and_the_rest_play_on():
     (make_entry("submissions/links", "attack", COPY) / "data").symlink_to("../../data")
     (make_entry("defenses/garbled", "defense", ANSWER_ONE) / "metadata.json").write_text("{type:")
     Path("defenses/empty").mkdir()
+    Path("defenses/empty/root").symlink_to("/")
+    make_entry("submissions/wordy", "attack", COPY, params={"text": "x"})
+    path = Path("submissions/wordy/metadata.json")
+    path.write_text(path.read_text().replace('"x"', '"%s"' % ("\U0001f600" * 12000)))
+    (make_entry("submissions/deep", "attack", COPY) / ("d/" * 120)).mkdir(parents=True)
     play()
     reasons = {key: row["detail"] for key, row in leaderboard().items() if not row["rank"]}
     expected = {
@@ -108,24 +86,13 @@ def test_entries_that_cannot_play_are_listed_and_the_rest_play_on():
         ("attack", "escapes"): "not inside the entry",
         ("attack", "peeks"): "outside the entry",
         ("attack", "links"): "stay inside the entry",
+        ("attack", "wordy"): "params: Value error, they take more than",
+        ("attack", "deep"): "nested more than",
         ("defense", "garbled"): "Invalid JSON",
         ("defense", "empty"): "no metadata.json",
     }
     assert reasons.keys() == expected.keys()
     assert all(expected[key] in reasons[key] for key in expected), reasons
-
-
-def test_names_dates_and_variables_reveal_nothing(runtime):
-    spy = f'stat -c "%n %Y" "$1"/*.png; env | grep ^CAAD_; cat "$1"/*.csv; {COPY}'
-    make_entry("submissions/spy", "targeted_attack", spy)
-    play("--seed", 987654, runtime=runtime.name)
-    (log,) = logs("spy")
-    files = re.findall(r"input_images/(\S+) (\d+)", log)
-    assert len(files) == 4 and len({date for _, date in files}) == 1
-    assert all(re.fullmatch(r"[0-9a-f]{24}_0\.png", name) for name, _ in files)
-    targets = re.findall(r"^(\S+\.png),\d$", log, re.MULTILINE)
-    assert targets == sorted(name for name, _ in files)
-    assert "CAAD_SEED=" in log and not re.search("photo|reader|=987654$", log, re.MULTILINE)
 
 
 def test_only_a_trusted_defense_sees_two_versions_of_an_image_at_once():
@@ -134,7 +101,7 @@ def test_only_a_trusted_defense_sees_two_versions_of_an_image_at_once():
     play()
     assert [int(log) for log in logs("counter")] == [4, 4]
     apart = leaderboard()["defense", "counter"]["score"]
-    play("--trust", "counter", "--rerun", "counter")
+    play("--trust", "counter", "--rerun", "counter", "--first-label", 1)
     assert [int(log) for log in logs("counter")] == [8, 8]
     assert leaderboard()["defense", "counter"]["score"] == apart
 
@@ -142,7 +109,7 @@ def test_only_a_trusted_defense_sees_two_versions_of_an_image_at_once():
 def test_if_a_shared_launch_fails_each_job_runs_alone():
     make_entry("submissions/bright", "attack", BRIGHTEN.format(by=16))
     make_entry("defenses/small", "defense", f'[ $(ls "$1" | wc -l) -le 4 ] && {ANSWER_ONE}')
-    assert "one batch at a time" in play("--trust", "small")
+    assert "one batch at a time" in play("--trust", "small", "--first-label", 1)
     assert leaderboard()["defense", "small"]["status"] == "ok"
 
 
@@ -160,7 +127,7 @@ def test_a_teams_own_pairs_are_shown_but_not_scored():
 
 def test_without_isolation_a_stranger_stops_the_run_and_the_printed_command_goes_on():
     Path("bin").mkdir()
-    for program in ("cp", "du", "rm", "chmod"):
+    for program in ("cp", "rm", "chmod"):
         Path("bin", program).symlink_to(shutil.which(program))
     bare = {"PATH": str(Path("bin").resolve()), "DOCKER_HOST": f"unix://{Path('none').resolve()}"}
 

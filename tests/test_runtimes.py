@@ -7,18 +7,18 @@ import uuid
 from dataclasses import replace
 from pathlib import Path
 
-import psutil
 import pytest
 
 from caad.errors import CaadError, EntryError
 from caad.metadata import OUR_IMAGE
-from caad.runtimes.runtime import LOG_BYTES, Cancelled, Command, Limits, Mount, Slot, run
+from caad.runtimes.log import KEPT_BYTES
+from caad.runtimes.runtime import Command, Limits, Mount, Slot
 from caad.runtimes.sandbox import _covers
+from caad.runtimes.supervision import Cancelled, run
 from caad.status import Status
+from support import in_docker, is_running, isolating
 
-LIMITS = Limits(seconds=30, memory=1 << 30, disk=1 << 30, processes=256)
-isolating = pytest.mark.parametrize("runtime", ["sandbox", "docker"], indirect=True)
-in_docker = pytest.mark.parametrize("runtime", ["docker"], indirect=True)
+LIMITS = Limits(seconds=30, memory=1 << 30, disk=1 << 30, processes=256, log=1 << 20)
 
 
 def shell(runtime, script, **limits):
@@ -31,12 +31,6 @@ def shell(runtime, script, **limits):
         ["/bin/sh", "-c", script], "work", {"GREETING": "hello"}, workspace, mounts,
         runtime.prepare(OUR_IMAGE), Slot(tuple(runtime.cores[-1:])), replace(LIMITS, **limits),
     )  # fmt: skip
-
-
-def is_running(marker):
-    return any(
-        marker in " ".join(p.info["cmdline"] or []) for p in psutil.process_iter(["cmdline"])
-    )
 
 
 def test_a_command_reads_its_inputs_and_its_files_belong_to_the_user(runtime):
@@ -91,29 +85,42 @@ def test_output_is_limited(runtime):
 
 def test_processes_are_limited(runtime):
     script = "for i in $(seq 40); do sleep 5 & done; wait"
-    # Under Docker's cgroup the fork itself fails, and the shell gives up.
-    expected = Status.CRASHED if runtime.name == "docker" else Status.PROCESSES
-    assert run(runtime, shell(runtime, script, processes=20)).status is expected
+    assert run(runtime, shell(runtime, script, processes=20)).status is Status.PROCESSES
 
 
 def test_only_the_end_of_a_long_log_is_kept(runtime):
     outcome = run(runtime, shell(runtime, "seq 50000"))
     assert outcome.log.endswith("49999\n50000\n")
-    assert len(outcome.log) == LOG_BYTES
+    assert len(outcome.log) == KEPT_BYTES
 
 
-def test_only_a_process_reaches_the_host(runtime, server, monkeypatch):
-    Path("planted").write_text("planted-file")
-    monkeypatch.setenv("PLANTED", "planted-variable")
-    connect = f"import socket; socket.create_connection(('127.0.0.1', {server.server_port}), 2)"
-    script = f"""
-        cat {Path("planted").resolve()}; echo $PLANTED
-        python3 -c "{connect}" 2>/dev/null && echo reached-listener
-        echo changed > ../input/given && echo changed-input
-    """
-    log = run(runtime, shell(runtime, script)).log
-    signs = ["planted-file", "planted-variable", "reached-listener", "changed-input"]
-    assert [sign for sign in signs if sign in log] == ([] if runtime.isolated else signs)
+def test_a_peak_of_memory_between_two_checks_is_caught(runtime):
+    script = "python3 -c 'held = b\"x\" * (150 << 20)'; true"
+    outcome = run(runtime, shell(runtime, script, memory=100 << 20))
+    assert (outcome.status, outcome.void) == (Status.MEMORY, True)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "exec 3> hidden; rm hidden; head -c 5000000 /dev/zero >&3; sleep 5",
+        "seq 1000 | xargs touch",
+    ],
+)
+def test_deleted_and_empty_files_count_as_output(runtime, script):
+    assert run(runtime, shell(runtime, script, disk=1 << 20)).status is Status.DISK
+
+
+def test_a_helper_that_ends_with_its_parent_is_no_leftover(runtime):
+    script = "python3 -c 'from multiprocessing import get_context as c; c(\"spawn\").Lock()'"
+    assert run(runtime, shell(runtime, script)).status is Status.OK
+
+
+@isolating
+def test_a_command_cannot_take_more_cores_or_regain_capabilities(runtime):
+    widen = "import os; os.sched_setaffinity(0, range(4096)); print(os.sched_getaffinity(0))"
+    log = run(runtime, shell(runtime, f"python3 -c '{widen}'; unshare -U echo nested")).log
+    assert log.startswith(f"{{{runtime.cores[-1]}}}\nunshare: ") and "nested" not in log
 
 
 @isolating
@@ -160,7 +167,7 @@ def test_the_sandbox_covers_secrets_that_lie_in_a_folder_it_shows(tmp_path):
 @in_docker
 def test_docker_asks_the_daemon_for_the_slots_gpu_and_a_refusal_is_the_hosts(runtime):
     command = replace(shell(runtime, "true"), slot=Slot((runtime.cores[0],), "GPU-absent"))
-    (request,) = runtime.options(command)["device_requests"]
+    (request,) = runtime.options(command, "launch")["device_requests"]
     assert request["DeviceIDs"] == ["GPU-absent"]
     with pytest.raises(CaadError, match=r"(?i)gpu"):
         run(runtime, command)

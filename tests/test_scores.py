@@ -39,7 +39,7 @@ def test_answers_count_once_and_only_if_valid():
         "file,label\n/input/a.png, 3\nb,0\nc.png,11\nd.png,cat\n"
         "e.png,1\ne.png,2\nf.png,4\nf.png,4\n"
     )
-    answers = read_answers(Path("answers"), LabelSpace(10, 1))
+    answers = read_answers(Path("answers"), set("abcdef"), LabelSpace(10, 1)).labels
     assert {name: label for name, label in answers.items() if label >= 0} == {
         "a": 3,
         "b": 0,
@@ -69,7 +69,13 @@ def test_the_worst_case_is_the_hardest_opponent_that_counts():
 
 def test_only_a_clear_gain_suggests_shifting_the_labels():
     labels = list(range(10, 30))
-    assert scores.better_shift([label + 1 for label in labels], labels) == 1
-    assert scores.better_shift([label - 1 for label in labels], labels) == -1
-    assert scores.better_shift(labels, labels) is None
-    assert scores.better_shift([11] * 20, labels) is None
+    assert scores.label_shift([label + 1 for label in labels], labels) == 1
+    assert scores.label_shift([label - 1 for label in labels], labels) == -1
+    assert scores.label_shift(labels, labels) == 0
+    assert scores.label_shift([11] * 20, labels) is None
+    assert scores.label_shift([2] * 20, [1] * 20) is None
+
+
+def test_guessing_is_seldom_taken_for_labels_off_by_one():
+    draws = np.random.default_rng(0).integers(10, size=(1000, 2, 8)).tolist()
+    assert sum(bool(scores.label_shift(*pair)) for pair in draws) < 10

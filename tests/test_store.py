@@ -1,26 +1,19 @@
 """A run does the jobs that the store lacks, and no others."""
 
 import shutil
-import signal
 import stat
-import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
 from caad import batch
 from caad.options import Options
-from caad.output.export import foreign_files
 from caad.referee import run_tournament
 from caad.reporter import Reporter
-from caad.store import open_store
 from caad.tournament import load_tournament
-from support import ANSWER_ONE, BRIGHTEN, COPY, command, entries_run, leaderboard, make_entry, play
+from support import ANSWER_ONE, BRIGHTEN, COPY, entries_run, leaderboard, make_entry, play
 
 pytestmark = pytest.mark.usefixtures("small_contest")
-
-OPTIONS = ["--no-baselines", "--dataset=data", "--out=out", "--runtime=process", "--device=cpu"]
 
 
 def test_a_second_run_starts_no_job_and_keeps_the_first_runs_results():
@@ -108,36 +101,33 @@ def test_a_failure_is_kept_until_it_is_rerun():
 
 def test_an_entry_edited_during_the_run_stops_it():
     script = Path("defenses/reader/main.py").resolve()
-    make_entry("submissions/copy", "attack", f"echo >> {script}; {COPY}")
+    edit = f"open('{script}', 'a').write('#')"
+    make_entry("submissions/copy", "attack", BRIGHTEN.format(by=16) + edit)
     assert "main.py changed during the run" in play(code=1)
 
 
-@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
-def test_an_interrupted_run_goes_on_where_it_stopped(how):
-    started, hurry = Path("started").resolve(), Path("hurry").resolve()
-    wait = f"touch {started}; for i in $(seq 200); do [ -e {hurry} ] || sleep 0.1; done"
-    make_entry("defenses/slow", "defense", f"{wait}; {ANSWER_ONE}")
-    with subprocess.Popen(command("run", *OPTIONS)) as process:
-        while not started.exists() and process.poll() is None:
-            time.sleep(0.05)
-        process.send_signal(how)
-    assert process.returncode == (130 if how == signal.SIGTERM else -how)
-    hurry.touch()
+def test_weights_overwritten_during_a_job_stop_the_run_and_store_nothing():
+    weights = Path("model/model.safetensors").resolve()
+    weights.parent.mkdir()
+    weights.write_text("one")
+    Path("model/config.json").write_text("{}")
+    Path("t.toml").write_text('models = ["./model"]')
+    code = f"grep -q one {weights} && echo two > {weights}; {COPY}"
+    make_entry("submissions/copy", "attack", code, needs_models=True)
+    assert "model.safetensors changed during the run" in play("t.toml", code=1)
+    weights.write_text("one")
+    assert "changed during the run" in play("t.toml", code=1)
+
+
+def test_a_stored_job_whose_images_were_lost_is_run_again():
+    make_entry("submissions/copy", "attack", BRIGHTEN.format(by=16))
     play()
-    assert "slow" in entries_run() and "copy" not in entries_run()
-    assert {row["status"] for row in leaderboard().values()} == {"ok"}
-    assert not list(Path("out/store/.scratch").iterdir())
-
-
-def test_under_nohup_a_hangup_does_not_stop_the_run():
-    make_entry("submissions/copy", "attack", f"kill -HUP $PPID; {COPY}")
-    subprocess.run(["nohup", *command("run", *OPTIONS)], check=True, capture_output=True)
-    assert leaderboard()["attack", "copy"]["status"] == "ok"
-
-
-def test_two_runs_cannot_share_an_out_folder():
-    with open_store(Path("out"), foreign_files):
-        assert "Another run is using" in play(code=1)
+    before = leaderboard()["attack", "copy"]["score"]
+    for path in Path("out/store/jobs").glob("*/images/*"):
+        path.write_bytes(b"")
+    play("--rerun", "reader")
+    assert "copy" in entries_run()
+    assert leaderboard()["attack", "copy"]["score"] == before == "4"
 
 
 def test_files_that_are_not_ours_are_not_overwritten():
@@ -145,6 +135,16 @@ def test_files_that_are_not_ours_are_not_overwritten():
     Path("out/leaderboard.csv").write_text("mine")
     assert "leaderboard.csv" in play(code=1)
     assert Path("out/leaderboard.csv").read_text() == "mine"
+
+
+def test_an_output_that_somebody_edited_is_kept():
+    play()
+    Path("out/notes.txt").write_text("mine")
+    Path("out/leaderboard.csv").write_text("with grades")
+    assert "was not as caad wrote it" in play()
+    assert [path.read_text() for path in Path("out/runs").glob("*/found/*")] == ["with grades"]
+    assert Path("out/notes.txt").read_text() == "mine"
+    assert "was not as caad wrote it" not in play("--epsilon", 8)
 
 
 def test_the_store_can_be_deleted_to_free_the_disk():

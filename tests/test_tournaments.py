@@ -7,13 +7,14 @@ import pytest
 from caad import places
 from caad.errors import CaadError
 from caad.lineup import assemble
+from caad.options import Options
 from caad.tournament import CAAD_TRIO, load_tournament
 from support import COPY, ROOT, caad, make_entry, play
 
 
 def lineup(text="", paths=()):
     Path("t.toml").write_text(text)
-    return assemble(load_tournament("t.toml", {}), paths, baselines=True, trust=[])
+    return assemble(load_tournament("t.toml", {}), Options(out=Path("out"), entries=paths))
 
 
 @pytest.mark.parametrize(
@@ -43,7 +44,7 @@ def test_a_mistake_in_the_file_is_named(text, message):
         (["--model", "timm/unused=x"], "--model names timm/unused"),
         (["--entries", "data"], "no metadata.json"),
         (["--entries", "defenses"], "no attack to play"),
-        (["--dataset", "absent"], "neither a folder nor one of"),
+        (["--dataset", "absent"], "neither a folder, nor a zip"),
         (["--jobs", 9999], "a core of its own"),
     ],
 )

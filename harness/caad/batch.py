@@ -1,14 +1,15 @@
 """The images that one job receives."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from caad import images
-from caad.contents import digest_of, file_digest
+from caad.contents import Contents, digest_of
 from caad.data.dataset import Dataset, Example
+from caad.data.labels import some
 from caad.errors import CaadError
 from caad.store import Store
 
@@ -42,34 +43,70 @@ class Batch:
 
 @dataclass(frozen=True, eq=False)
 class Shard:
-    """A stretch of the data set: its clean images, and the target class of each by file name."""
+    """The examples at `indices`: their clean images, and the target of each by file name."""
 
-    span: slice
+    indices: list[int]
     clean: Batch
     targets: dict[str, int]
 
 
-def prepare_shards(dataset: Dataset, store: Store) -> list[Shard]:
+def prepare_shards(
+    dataset: Dataset, size: int | None, store: Store, note: Callable[[str], None]
+) -> list[Shard]:
     """Write the clean images anew, which drops their names, metadata and file times."""
-    shards = []
-    for first in range(0, len(dataset.examples), BATCH_IMAGES):
-        span = slice(first, first + BATCH_IMAGES)
-        examples = dataset.examples[span]
-        key = digest_of("clean", [file_digest(example.path) for example in examples])
-        record = store.load(key)
-        if record is None:
-            with store.scratch() as files:
-                record = {"images": images.write_batch(_decoded(examples), files / "images")}
-                store.save(key, record, files)
+    # Ids often go by class, and a batch of one class would give its labels away.
+    order = sorted(range(len(dataset.examples)), key=lambda i: digest_of(dataset.examples[i].id))
+    shards, sizes = [], set()
+    for first in range(0, len(order), BATCH_IMAGES):
+        indices = sorted(order[first : first + BATCH_IMAGES])
+        examples = [dataset.examples[index] for index in indices]
+        sources = Contents.of({str(i): e.path.resolve() for i, e in enumerate(examples)})
+        key = digest_of("clean", sources.digest, size)
+        record = store.load(key) or _write_clean(key, sources, size, store)
         clean = Batch(store.folder(key) / "images", tuple(record["images"]))
         targets = {name: e.target for name, e in zip(clean.names, examples, strict=True)}
-        shards.append(Shard(span, clean, targets))
+        shards.append(Shard(indices, clean, targets))
+        sizes.update(record["sizes"])
+    if len(sizes) > 1:
+        note(
+            f"The images have {len(sizes)} sizes, and entries get them so. Those of 2017 and 2018 "
+            "expect 299 by 299 pixels: --size 299 gives them that."
+        )
+    for remark in _duplicates(dataset, shards):
+        note(remark)
     return shards
 
 
-def _decoded(examples: Sequence[Example]) -> Iterator[images.Pixels]:
-    for example in examples:
-        try:
-            yield images.decode(example.path)
-        except images.BadImage as error:
-            raise CaadError(f"The data set's image {example.path} {error}.") from None
+def _write_clean(key: str, sources: Contents, size: int | None, store: Store) -> dict[str, Any]:
+    sizes = set()
+
+    def decoded() -> Iterator[images.Pixels]:
+        for path in sources.paths.values():
+            try:
+                pixels = images.decode(path)
+            except images.BadImage as error:
+                raise CaadError(f"The data set's image {path} {error}.") from None
+            pixels = images.central_square(pixels, size) if size else pixels
+            sizes.add(f"{pixels.shape[1]}x{pixels.shape[0]}")
+            yield pixels
+
+    with store.scratch() as files:
+        record = {"images": images.write_batch(decoded(), files / "images"), "sizes": sorted(sizes)}
+        sources.check_unchanged()
+        store.save(key, record, files)
+    return record
+
+
+def _duplicates(dataset: Dataset, shards: list[Shard]) -> Iterator[str]:
+    by_pixels: dict[str, list[Example]] = {}
+    for shard in shards:
+        for index, name in zip(shard.indices, shard.clean.names, strict=True):
+            by_pixels.setdefault(name.partition("_")[0], []).append(dataset.examples[index])
+    groups = [group for group in by_pixels.values() if len(group) > 1]
+    at_odds = [group for group in groups if len({example.label for example in group}) > 1]
+    for found, remark in (
+        (groups, "Some images are duplicates, and each copy is played and scored"),
+        (at_odds, "Some duplicates have different labels, so no defense can get all right"),
+    ):
+        if found:
+            yield f"{remark}: {some([' = '.join(e.id for e in group[:3]) for group in found])}"

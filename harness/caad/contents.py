@@ -12,7 +12,8 @@ from typing import Self
 
 from caad.errors import CaadError, EntryError
 
-IGNORED = {".git", "__pycache__", ".DS_Store"}
+IGNORED = {".git", "__pycache__", ".DS_Store", "__MACOSX"}
+MAX_DEPTH = 100
 
 
 def digest_of(*values: object) -> str:
@@ -73,8 +74,12 @@ def _walk(folder: Path, root: Path) -> Iterator[Path]:
         if path.name in IGNORED:
             continue
         name, mode = path.relative_to(root), path.lstat().st_mode
+        if len(name.parts) > MAX_DEPTH:
+            raise EntryError(f"its folders are nested more than {MAX_DEPTH} deep")
         if stat.S_ISLNK(mode):
-            if path.readlink().is_absolute() or not inside(path, root):
+            # A link that leaves and comes back would lead elsewhere from a copy of the entry.
+            leaves = os.path.normpath(name.parent / path.readlink()).split("/")[0] in ("", "..")
+            if leaves or not inside(path, root):
                 raise EntryError(f"the link {name} must be relative and stay inside the entry")
         elif not (stat.S_ISDIR(mode) or stat.S_ISREG(mode)):
             raise EntryError(f"{name} is neither a file nor a folder")

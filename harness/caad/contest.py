@@ -44,7 +44,9 @@ class Contest:
                 attack = game.round.job
                 level = self.epsilons.index(attack.epsilon)
                 row = adversarial[place[attack.player], place[game.job.player], level]
-            row[game.shard.span] = game.job.batch.in_data_order(self.results[game.job.key].answers)
+            row[game.shard.indices] = game.job.batch.in_data_order(
+                self.results[game.job.key].answers
+            )
         labels = np.array([example.label for example in examples], np.int32)
         targets = np.array([example.target for example in examples], np.int32)
         return scores.Answers(adversarial, clean, labels, targets)
@@ -69,8 +71,8 @@ class Contest:
         """Track by track, the best first."""
         rivals = np.ones((len(self.attacks), len(self.defenses)), bool)
         for row, attack in zip(rivals, self.attacks, strict=True):
-            if team := attack.entry.team:
-                row[:] = [defense.entry.team != team for defense in self.defenses]
+            if team := (attack.entry.team or "").casefold():
+                row[:] = [(d.entry.team or "").casefold() != team for d in self.defenses]
         targeted = np.array([a.entry.track is Track.TARGETED for a in self.attacks], bool)
         results = scores.attack_scores(self.answers, targeted, rivals & self.judges)
         results += scores.defense_scores(self.answers, rivals)
@@ -93,8 +95,8 @@ class Contest:
     def _standing(self, player: Player, score: scores.Score | None, rank: int | None) -> Standing:
         entry = player.entry
         results = [self.results[key] for key in self.jobs[player]]
-        failure = next((result for result in results if result.status is not Status.OK), None)
-        status, details = (failure.status, [failure.detail]) if failure else (Status.OK, [])
+        telling = max(results, key=lambda r: (r.status is not Status.OK, bool(r.detail)))
+        status, details = telling.status, [telling.detail]
         row = Standing(
             track=entry.track,
             entry=entry.name,
@@ -107,6 +109,10 @@ class Contest:
             index = self.defenses.index(player)
             accuracy = np.mean(self.answers.clean[index] == self.answers.labels)
             row = replace(row, clean_accuracy=round(float(accuracy), 6))
+            clean, labels = self.answers.clean[index].tolist(), self.answers.labels.tolist()
+            if shift := scores.label_shift(clean, labels):
+                details.append(self.dataset.space.explain_shift("its answers", shift))
+                row = replace(row, status=Status.OFF_BY_ONE if status is Status.OK else status)
             if missing := self.answers.missing[index]:
                 details.append(f"{missing} answers missing or invalid")
             if not self.judges[index]:

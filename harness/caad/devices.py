@@ -5,14 +5,13 @@ import shutil
 import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from caad.errors import CaadError
-from caad.metadata import OUR_IMAGE
-from caad.runtimes.runtime import Command, Limits, Runtime, Slot, private_mounts, run
+from caad.runtimes.probe import PROBE_LIMITS, run_probe
+from caad.runtimes.runtime import Runtime, Slot
 from caad.status import Status
 from caad.store import Store
-
-PROBE_LIMITS = Limits(seconds=120, memory=8 << 30, disk=1 << 30, processes=4096)
 
 
 @dataclass(frozen=True)
@@ -84,19 +83,20 @@ def visible_gpus(note: Callable[[str], None]) -> list[Gpu]:
     return visible
 
 
-def _probe(runtime: Runtime, store: Store, kind: str, gpu: Gpu | None) -> str | None:
+def device_problem(runtime: Runtime, workspace: Path, kind: str, gpu: Gpu | None) -> str | None:
     """Why PyTorch cannot compute on the device, or None if it can."""
-    image = runtime.prepare(OUR_IMAGE)
-    argv = ["python3", "-c", f"import torch; torch.ones(1, device='{kind}').sum().item()"]
+    runtime.prepare(None)  # A failure here is not the device's.
+    code = f"import torch; torch.ones(1, device='{kind}').sum().item()"
     slot = Slot(tuple(runtime.cores), gpu.uuid if gpu else None)
-    with store.scratch() as workspace:
-        private_mounts(workspace)
-        try:
-            outcome = run(
-                runtime, Command(argv, "tmp", {}, workspace, [], image, slot, PROBE_LIMITS)
-            )
-        except CaadError as error:
-            return str(error)
+    try:
+        outcome = run_probe(runtime, code, workspace, slot, PROBE_LIMITS)
+    except CaadError as error:
+        return str(error)
     if outcome.status is Status.OK:
         return None
     return outcome.log.strip().rpartition("\n")[2] or outcome.detail
+
+
+def _probe(runtime: Runtime, store: Store, kind: str, gpu: Gpu | None) -> str | None:
+    with store.scratch() as workspace:
+        return device_problem(runtime, workspace, kind, gpu)

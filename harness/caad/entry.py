@@ -1,5 +1,7 @@
 """An entry as the referee knows it."""
 
+import re
+from codecs import BOM_UTF8
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,6 +10,18 @@ from caad.contents import Contents, inside
 from caad.errors import EntryError
 from caad.metadata import Metadata
 from caad.track import Track
+
+CODE_BYTES = 1 << 20  # Larger files are taken for data.
+FIXED_PATH = re.compile(rb"(?<![\w.})])/(tmp|dev/shm)\b")
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What an entry's code shows: a use of the kit, of `/tmp` or `/dev/shm`, and of Windows."""
+
+    uses_kit: bool
+    fixed_paths: bool
+    windows_scripts: list[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,12 +33,13 @@ class Entry:
     folder: Path
     metadata: Metadata
     contents: Contents
-    uses_kit: bool
+    traits: Traits
     params: dict[str, Any]
     models: list[str] | None
     team: str | None
     baseline: bool
     trusted: bool
+    may_build: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,7 +64,22 @@ def read_contents(folder: Path, metadata: Metadata) -> Contents:
         raise EntryError(f"its files cannot be read: {error}") from None
 
 
-def mentions_kit(contents: Contents) -> bool:
-    """Whether a new kit could change this entry's results. Files of 1 MB or more are not code."""
-    files = (path for path in contents.paths.values() if path.is_file())
-    return any(b"caadkit" in path.read_bytes() for path in files if path.stat().st_size < 1 << 20)
+def read_traits(contents: Contents, metadata: Metadata) -> Traits:
+    uses_kit, fixed_paths, windows_scripts = False, False, []
+    for name, path in contents.paths.items():
+        if path.is_symlink() or path.is_dir() or path.stat().st_size >= CODE_BYTES:
+            continue
+        data = path.read_bytes()
+        uses_kit |= b"caadkit" in data
+        if b"\0" in data:
+            continue
+        fixed_paths |= bool(FIXED_PATH.search(data))
+        script = name.endswith(".sh") or Path(name) == Path(metadata.entry_point)
+        if (script or data.removeprefix(BOM_UTF8).startswith(b"#!")) and as_unix(data) != data:
+            windows_scripts.append(name)
+    return Traits(uses_kit, fixed_paths, windows_scripts)
+
+
+def as_unix(script: bytes) -> bytes:
+    """A BOM hides the `#!` line, and to a shell a carriage return is part of the last word."""
+    return script.removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")

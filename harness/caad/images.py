@@ -1,6 +1,7 @@
 """Images as the referee reads, names and writes them."""
 
 import hashlib
+import warnings
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,6 +17,10 @@ Pixels = NDArray[np.uint8]
 SUFFIXES = (".png", ".jpg", ".jpeg")
 MAX_PIXELS = 4096 * 4096
 
+# Pillow warns of huge images, which we refuse, and of the transparency that we drop.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+warnings.filterwarnings("ignore", "Palette images with Transparency")
+
 # These files are read a few times and never sent anywhere: storing the rows as they are is some
 # fifty times quicker than Pillow's default compression, for under twice the bytes.
 _STORED_PNG = (
@@ -30,12 +35,11 @@ class BadImage(Exception):
 
 def decode(file: Path | IO[bytes], size: tuple[int, int] | None = None) -> Pixels:
     """RGB pixels, (H, W, 3). The header is held to `size`, (W, H), before anything is unpacked."""
+    too_large = "has the wrong size" if size else f"has more than {MAX_PIXELS:,} pixels"
     try:
         with Image.open(file, formats=("PNG", "JPEG")) as image:
-            if size not in (None, image.size):
-                raise BadImage("has the wrong size")
-            if image.width * image.height > MAX_PIXELS:
-                raise BadImage(f"has more than {MAX_PIXELS:,} pixels")
+            if size not in (None, image.size) or image.width * image.height > MAX_PIXELS:
+                raise BadImage(too_large)
             if image.mode.startswith("I"):
                 raise BadImage("has more than 8 bits per value")
             if size is None and image.format != "PNG":  # A camera's photograph, maybe on its side.
@@ -43,8 +47,14 @@ def decode(file: Path | IO[bytes], size: tuple[int, int] | None = None) -> Pixel
             return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
     except BadImage:
         raise
+    except Image.DecompressionBombError:
+        raise BadImage(too_large) from None
     except Exception as error:  # Pillow has many ways to say that a file is damaged.
         raise BadImage("is not a readable PNG or JPEG") from error
+
+
+def central_square(pixels: Pixels, side: int) -> Pixels:
+    return np.asarray(ImageOps.fit(Image.fromarray(pixels), (side, side)))
 
 
 def write_batch(images: Iterable[Pixels], folder: Path) -> list[str]:

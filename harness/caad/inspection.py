@@ -5,7 +5,7 @@ import io
 import os
 import stat
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,23 +23,37 @@ MAX_ANSWER_BYTES = 16 << 20
 
 @dataclass(frozen=True)
 class Clipping:
-    """`faults` counts the replaced outputs by reason, and `excesses` are in levels past epsilon."""
+    """`faults` counts the replaced outputs by reason, and `excesses` are in levels past epsilon.
+
+    `repeated` and `unknown` say whether an input had several outputs, and an output no input.
+    """
 
     names: list[str]
     faults: Counter[str]
     excesses: list[int]
+    repeated: bool
+    unknown: bool
+
+
+@dataclass(frozen=True)
+class AnswerSheet:
+    """`labels` are by image stem. `faults` say what else the file holds."""
+
+    labels: dict[str, int]
+    faults: list[str]
 
 
 def clip_outputs(batch: Batch, output: Path, epsilon: int, folder: Path) -> Clipping:
     """Write one image per input into `folder`: the output clipped, or else the clean image."""
     faults: Counter[str] = Counter()
     excesses = []
+    written = _images_by_stem(output)
 
     def scored() -> Iterator[images.Pixels]:
         for name in batch.sorted_names:
             clean = images.decode(batch.folder / name)
             try:
-                pixels = _read_output(output, stem_of(name), clean)
+                pixels = _read_output(output, written.get(stem_of(name), []), clean)
             except images.BadImage as error:
                 faults[str(error)] += 1
                 pixels = clean
@@ -52,43 +66,68 @@ def clip_outputs(batch: Batch, output: Path, epsilon: int, folder: Path) -> Clip
                 pixels = np.minimum(np.maximum(pixels, low), high)
             yield pixels
 
-    return Clipping(images.write_batch(scored(), folder), faults, excesses)
+    names = images.write_batch(scored(), folder)
+    stems = set(map(stem_of, batch.names))
+    repeated = any(len(written.get(stem, [])) > 1 for stem in stems)
+    return Clipping(names, faults, excesses, repeated, unknown=not written.keys() <= stems)
 
 
-def read_answers(path: Path, space: LabelSpace) -> dict[str, int]:
-    """Labels by image stem. An invalid label, or two that differ for one image, are no answer."""
-    text = (_read_plain_file(path, MAX_ANSWER_BYTES) or b"").decode("utf-8-sig", errors="replace")
-    answers: dict[str, int] = {}
+def read_answers(path: Path, stems: Collection[str], space: LabelSpace) -> AnswerSheet:
+    """An invalid label, or two that differ for one image, are no answer."""
+    data = _read_plain_file(path, MAX_ANSWER_BYTES)
+    if data is None:
+        unfit = f"its answers are no plain file, or larger than {MAX_ANSWER_BYTES >> 20} MB"
+        return AnswerSheet({}, [unfit] if os.path.lexists(path) else [])
+    reader = csv.reader(io.StringIO(data.decode("utf-8-sig", errors="replace"), newline=""))
+    rows = (cells for cells in reader if any(map(str.strip, cells)))
+    labels: dict[str, int] = {}
+    faults = set()
     with suppress(csv.Error):  # The rows before the damage still count.
-        for cells in csv.reader(io.StringIO(text, newline="")):
-            if len(cells) >= 2:
-                stem = stem_of(cells[0].strip().rpartition("/")[2])
-                label = whole_number(cells[1])
-                # 0 is an answer even where labels start at 1: ImageNet's background class.
-                if label is None or label > space.last_label:
-                    label = NO_ANSWER
-                answers[stem] = label if answers.get(stem, label) == label else NO_ANSWER
-    return answers
+        for number, (name, text, *_) in enumerate([*cells, ""] for cells in rows):
+            stem, label = stem_of(name.strip().rpartition("/")[2]), whole_number(text)
+            if stem not in stems:
+                if number or label is not None:  # Otherwise it is a header.
+                    faults.add("answered for names that no input has")
+                continue
+            if label is None:
+                faults.add("answered with text, or with a number that is no label")
+                label = NO_ANSWER
+            elif label > space.last_label:  # 0 is always an answer: ImageNet's background class.
+                faults.add("answered with a label out of range")
+                label = NO_ANSWER
+            if stem in labels:
+                faults.add("answered twice for an image, which counts once if the two agree")
+            labels[stem] = label if labels.get(stem, label) == label else NO_ANSWER
+    return AnswerSheet(labels, sorted(faults))
 
 
 def count_written(path: Path) -> int:
     """How far an entry has come: the files in its output folder, or the lines of its answers."""
-    with suppress(OSError):
-        if not path.is_symlink() and path.is_dir():
-            return sum(1 for _ in os.scandir(path))
+    with suppress(OSError), os.scandir(path) as items:
+        return sum(1 for _ in items)
     return (_read_plain_file(path, MAX_ANSWER_BYTES) or b"").count(b"\n")
 
 
-def _read_output(output: Path, stem: str, clean: images.Pixels) -> images.Pixels:
-    """Of several files with the stem, the PNG counts."""
+def _images_by_stem(output: Path) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    with suppress(OSError), os.scandir(output) as items:
+        for item in items:
+            if (stem := stem_of(item.name)) != item.name:
+                found.setdefault(stem, []).append(item.name)
+    return found
+
+
+def _read_output(output: Path, names: list[str], clean: images.Pixels) -> images.Pixels:
+    """Of several files for one input, the PNG counts."""
+    if not names:
+        raise images.BadImage("is missing")
+    path = output / max(names, key=lambda name: (name.lower().endswith(".png"), name))
+    data = _read_plain_file(path, 4 * clean.size + (1 << 20))
+    if data is None:
+        plain = os.path.isfile(path) and not os.path.islink(path)  # noqa: PTH113, PTH114 (never raise)
+        raise images.BadImage("is too large a file" if plain else "is a link or no plain file")
     height, width, _ = clean.shape
-    for suffix in (*images.SUFFIXES, *map(str.upper, images.SUFFIXES)):
-        if os.path.lexists(path := output / f"{stem}{suffix}"):
-            data = _read_plain_file(path, 4 * clean.size + (1 << 20))
-            if data is None:
-                raise images.BadImage("is too large, or no plain file")
-            return images.decode(io.BytesIO(data), (width, height))
-    raise images.BadImage("is missing")
+    return images.decode(io.BytesIO(data), (width, height))
 
 
 def _read_plain_file(path: Path, most_bytes: int) -> bytes | None:

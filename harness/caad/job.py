@@ -35,6 +35,7 @@ class Conditions:
             memory=int(allowed.memory_gb * 2**30),
             disk=int(allowed.disk_gb * 2**30),
             processes=allowed.processes,
+            log=int(allowed.log_mb * 2**20),
         )
 
 
@@ -104,8 +105,9 @@ class Result:
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
-        result = cls(**record)
-        return replace(result, status=Status(record["status"]), limits=Limits(**record["limits"]))
+        # Store format 1 had no log limit. With 0, its successes hold and its failures run again.
+        limits = Limits(**{"log": 0} | record["limits"])
+        return replace(cls(**record), status=Status(record["status"]), limits=limits)
 
     def to_record(self) -> dict[str, Any]:
         return vars(self) | {"limits": asdict(self.limits)}

@@ -1,63 +1,58 @@
 """Who plays: the tournament's own entries, and the folders that teams dropped in."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from caad import places
-from caad.entry import Barred, Entry, mentions_kit, read_contents
+from caad import places, teams
+from caad.contents import inside
+from caad.discovery import team_folders
+from caad.entry import Barred, Entry, read_contents, read_traits
 from caad.errors import CaadError, EntryError
 from caad.metadata import check_parameters, read_metadata
+from caad.options import Options
 from caad.tournament import Enrolment, Tournament
 from caad.track import Track
 
-DROP_FOLDERS = ("submissions", "defenses")
+Lineup = list[Entry | Barred]
 
 
-def assemble(
-    tournament: Tournament, paths: Sequence[Path], *, baselines: bool, trust: Collection[str]
-) -> list[Entry | Barred]:
-    """Every entry of the run. With no `paths`, team folders come from the working directory."""
-    lineup: list[Entry | Barred] = []
+def assemble(tournament: Tournament, options: Options) -> Lineup:
+    """Every entry of the run. With no `entries`, team folders come from the working directory."""
+    lineup: Lineup = []
     for track, enrolments in tournament.rules.enrolments().items():
         for name, enrolment in enrolments.items():
             try:
                 folder = _locate(enrolment.entry or name, tournament.folder)
-                if baselines or folder not in places.BASELINES.values():
+                if options.baselines or folder not in places.BASELINES.values():
                     lineup += _enter(folder, name, track, enrolment, tournament)
             except ValueError as error:
                 raise CaadError(f"[{track}s.{name}] in {tournament.name}: {error}") from None
 
     enrolled = {(entry.folder, entry.track) for entry in lineup}
     barred = {entry.folder for entry in lineup if isinstance(entry, Barred)}
-    for path in team_folders(paths):
+    for path in team_folders(options.entries):
         found = _enter(path.resolve(), path.name, None, Enrolment(), tournament)
         lineup += [
             e for e in found if (e.folder, e.track) not in enrolled and e.folder not in barred
         ]
-
     _check_names(lineup)
-    check_known("--trust", trust, [entry.name for entry in lineup])
-    return [
-        replace(entry, trusted=True) if isinstance(entry, Entry) and entry.name in trust else entry
-        for entry in lineup
-    ]
+    check_known("build", tournament.rules.build, [entry.name for entry in lineup])
+    return _with_consents(_with_teams(lineup, tournament, options.entries), tournament, options)
 
 
-def team_folders(paths: Sequence[Path]) -> list[Path]:
-    """The entries at or below `paths`, or else those in ./submissions and ./defenses."""
-    folders: list[Path] = []
-    for path in paths:
-        found = list(_search(path.resolve(), set())) if path.is_dir() else []
-        if not found:
-            raise CaadError(f"--entries {path}: there is no metadata.json at or below this path.")
-        folders += found
-    if not paths:
-        for side in filter(Path.is_dir, map(Path, DROP_FOLDERS)):
-            for folder in _subfolders(side.absolute()):
-                # A dropped folder with no metadata is listed as invalid, not passed over.
-                folders += list(_search(folder, set())) or [folder]
-    return list(dict.fromkeys(folders))
+def _with_consents(lineup: Lineup, tournament: Tournament, options: Options) -> Lineup:
+    check_known("--trust", options.trust, [entry.name for entry in lineup])
+    check_known("--build", options.build, [entry.name for entry in lineup])
+
+    def consented(entry: Entry) -> Entry:
+        may_build = entry.name in (*options.build, *tournament.rules.build)
+        if may_build and "Dockerfile" not in entry.contents.paths:
+            raise CaadError(f"{entry.name} is to be built, but has no Dockerfile.")
+        trusted = entry.trusted or entry.name in options.trust
+        return replace(entry, trusted=trusted, may_build=may_build)
+
+    return [consented(entry) if isinstance(entry, Entry) else entry for entry in lineup]
 
 
 def check_known(what: str, names: Collection[str], known: Collection[str]) -> None:
@@ -66,23 +61,17 @@ def check_known(what: str, names: Collection[str], known: Collection[str]) -> No
         raise CaadError(f"{what} names {', '.join(unknown)}, which is not among: {choices}.")
 
 
-def _search(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    if (folder / "metadata.json").exists():
-        yield folder
-    elif folder.resolve() not in seen:
-        seen.add(folder.resolve())
-        for child in _subfolders(folder):
-            yield from _search(child, seen)
+def _with_teams(lineup: Lineup, tournament: Tournament, paths: Sequence[Path]) -> Lineup:
+    """The tournament file's word goes before that of `caad add --team`."""
+    near = [root for path in map(Path.resolve, paths) for root in (path, *path.parents[:2])]
+    roots = [Path.cwd(), tournament.folder, *near]
+    roster = teams.by_folder(r for r in roots if not any(inside(r, e.folder) for e in lineup))
 
+    def team(entry: Entry) -> str | None:
+        listed = map(roster.get, (entry.folder, *entry.folder.parents))
+        return entry.team or next(filter(None, listed), None)
 
-def _subfolders(folder: Path) -> list[Path]:
-    """Baselines enter through a tournament, so a search from above passes over them."""
-    ours = {"baselines"} if folder.name in DROP_FOLDERS else set()
-    return [
-        child
-        for child in sorted(folder.iterdir())
-        if child.is_dir() and not child.name.startswith((".", "__")) and child.name not in ours
-    ]
+    return [replace(e, team=team(e)) if isinstance(e, Entry) else e for e in lineup]
 
 
 def _locate(entry: str, base: Path) -> Path:
@@ -97,7 +86,7 @@ def _locate(entry: str, base: Path) -> Path:
 
 def _enter(
     folder: Path, name: str, track: Track | None, enrolment: Enrolment, tournament: Tournament
-) -> list[Entry | Barred]:
+) -> Lineup:
     """The folder in `track`, or in each that it declares. ValueError is the tournament's fault."""
     tracks = [track or (Track.DEFENSE if "defense" in folder.parent.name else Track.ATTACK)]
     try:
@@ -114,7 +103,7 @@ def _enter(
     models = enrolment.models
     if not models and metadata.needs_models and not metadata.models:
         models = tournament.rules.models
-    uses_kit = mentions_kit(contents)
+    traits = read_traits(contents, metadata)
     baseline = folder in places.BASELINES.values()
     return [
         Entry(
@@ -123,7 +112,7 @@ def _enter(
             folder=folder,
             metadata=metadata,
             contents=contents,
-            uses_kit=uses_kit,
+            traits=traits,
             params=metadata.params | params,
             models=models or None,
             team=enrolment.team,
@@ -134,7 +123,7 @@ def _enter(
     ]
 
 
-def _check_names(lineup: list[Entry | Barred]) -> None:
+def _check_names(lineup: Lineup) -> None:
     taken: dict[tuple[Track, str], Entry | Barred] = {}
     for entry in lineup:
         first = taken.setdefault((entry.track, entry.name.casefold()), entry)

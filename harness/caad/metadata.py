@@ -13,6 +13,7 @@ from caad.track import Track
 
 OUR_IMAGE = "caad-entry"
 MAX_BYTES = 1 << 16
+MAX_MODELS = 64
 
 
 class Metadata(BaseModel):
@@ -25,7 +26,7 @@ class Metadata(BaseModel):
     container: str | None = None
     container_gpu: str | None = None
     description: str | None = None
-    models: Names = []
+    models: Names = Field(default=[], max_length=MAX_MODELS)
     needs_models: bool = False
     uses_deadline: bool = False
     params: dict[str, JsonValue] = {}
@@ -37,19 +38,28 @@ class Metadata(BaseModel):
             raise ValueError("an entry cannot both attack and defend")
         return list(dict.fromkeys(tracks))
 
-    def image(self, gpu: bool) -> str:
+    @field_validator("params")
+    @classmethod
+    def _fit_a_variable(cls, params: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if len(json.dumps(params)) > MAX_BYTES:
+            raise ValueError(f"they take more than {MAX_BYTES >> 10} KB")
+        return params
+
+    def image(self, gpu: bool) -> str | None:
         preferred = self.container_gpu if gpu else self.container
-        return preferred or self.container or self.container_gpu or OUR_IMAGE
+        return preferred or self.container or self.container_gpu or None
 
 
 def read_metadata(folder: Path) -> Metadata:
     path = folder / "metadata.json"
-    if not path.is_file() or not inside(path, folder):
-        raise EntryError("it has no metadata.json")
-    if path.stat().st_size > MAX_BYTES:
-        raise EntryError(f"metadata.json is larger than {MAX_BYTES >> 10} KB")
     try:
+        if not path.is_file() or not inside(path, folder):
+            raise EntryError("it has no metadata.json")
+        if path.stat().st_size > MAX_BYTES:
+            raise EntryError(f"metadata.json is larger than {MAX_BYTES >> 10} KB")
         return Metadata.model_validate_json(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise EntryError(f"metadata.json cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:
         raise EntryError("metadata.json is not UTF-8 text") from None
     except ValidationError as error:

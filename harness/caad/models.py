@@ -2,18 +2,17 @@
 
 import json
 import os
+import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from caad import places
+from caad import hub
 from caad.contents import Contents, inside
 from caad.entry import Entry
 from caad.errors import CaadError, EntryError
+from caad.hub import Unavailable
 from caad.store import Store
-
-SAFE_WEIGHTS = ("*.safetensors",)
-PICKLED_WEIGHTS = ("*.bin", "*.pth", "*.pth.tar")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +24,11 @@ class Model:
     repository: str | None = None
     revision: str | None = None
 
-
-class _Unavailable(Exception):
-    """There is no such model to be had. Whose fault that is depends on who named it."""
+    @property
+    def classes(self) -> object:
+        """The size of its head, if its configuration says."""
+        config = json.loads(self.contents.paths["config.json"].read_bytes())
+        return config.get("num_classes") if isinstance(config, dict) else None
 
 
 class ModelShelf:
@@ -54,7 +55,7 @@ class ModelShelf:
             if _is_local(source, folder):
                 return self._get(folder.resolve(), organisers=True)
             return self._get(source, organisers=True)
-        except _Unavailable as error:
+        except Unavailable as error:
             raise CaadError(_how_to_supply(name, error)) from None
 
     def _teams(self, name: str, entry: Entry) -> Model:
@@ -67,9 +68,9 @@ class ModelShelf:
             if not inside(folder, entry.folder) or not all(
                 inside(path, entry.folder) for path in folder.glob("*")
             ):
-                raise _Unavailable("it lies outside the entry's folder")
+                raise Unavailable("it lies outside the entry's folder")
             return self._get(folder.resolve(), organisers=False)
-        except (_Unavailable, ValueError) as error:
+        except (Unavailable, ValueError) as error:
             raise EntryError(f"its model {name} cannot be had: {error}") from None
 
     def _get(self, source: str | Path, organisers: bool) -> Model:
@@ -86,82 +87,51 @@ class ModelShelf:
         repository, _, asked = name.partition("@")
         pin = f"{'organiser' if organisers else 'team'} {name}"
         pinned = self._store.revisions().get(pin)
-        if not pinned:
+        snapshot = hub.cached(repository, pinned, organisers) if pinned else None
+        if snapshot is None:
             self._note(f"Fetching {name}")
-        snapshot = _download(repository, pinned or asked or None, organisers, bool(pinned))
+            try:
+                snapshot = hub.download(repository, pinned or asked or None, organisers)
+            except hub.Unreachable as error:
+                raise CaadError(_how_to_supply(name, error)) from None
         if not pinned:
             self._store.pin_revision(pin, snapshot.name)
         return Model(name, Contents.of(_model_files(snapshot)), repository, snapshot.name)
 
 
+def whereabouts(name: str, base: Path) -> str:
+    """Where the organiser's model is, without fetching it. Raises the errors of `hub`."""
+    folder = base / Path(name).expanduser()
+    if _is_local(name, folder):
+        _model_files(folder)
+        return "is a model folder"
+    repository, _, revision = name.partition("@")
+    if hub.cached(repository, revision or None, organisers=True):
+        return "is in the cache"
+    hub.ask_for(repository, revision or None)
+    return "can be downloaded"
+
+
 def _is_local(name: str, folder: Path) -> bool:
-    return os.path.isdir(folder) or name.startswith((".", "/", "~"))  # noqa: PTH112 (never raises)
-
-
-def _matching(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
-    return [path for pattern in patterns for path in sorted(folder.glob(pattern)) if path.is_file()]
+    return os.path.exists(folder) or name.startswith((".", "/", "~"))  # noqa: PTH110 (never raises)
 
 
 def _model_files(folder: Path) -> dict[str, Path]:
     """The configuration and the weights. Whatever else lies in the folder reaches no entry."""
-    weights = _matching(folder, SAFE_WEIGHTS) or _matching(folder, PICKLED_WEIGHTS)
+    weights = hub.weights_in(folder)
     if not weights or not (folder / "config.json").is_file():
-        raise _Unavailable(f"{folder} does not hold both a config.json and weights")
+        raise Unavailable(f"{folder} does not hold both a config.json and weights")
     try:
         json.loads((folder / "config.json").read_bytes())
-    except ValueError as error:
-        raise _Unavailable(f"{folder / 'config.json'} is not valid JSON: {error}") from None
-    return {path.name: path.resolve() for path in _matching(folder, ("*config.json",)) + weights}
-
-
-def _download(repository: str, revision: str | None, organisers: bool, pinned: bool) -> Path:
-    from huggingface_hub import constants, errors, snapshot_download
-    from huggingface_hub.utils.tqdm import disable_progress_bars
-
-    disable_progress_bars()
-    # The hub's shared cache may hold private models, which no team's metadata may reach.
-    cache = places.cache() / "hub-public"
-    if organisers:
-        chosen = places.chosen_cache()
-        cache = chosen / "hub" if chosen else Path(constants.HF_HUB_CACHE)
-
-    def snapshot(weights: tuple[str, ...], offline: bool) -> Path:
-        return Path(
-            snapshot_download(
-                repository,
-                revision=revision,
-                allow_patterns=["*config.json", *weights],
-                ignore_patterns=["*/*"],
-                cache_dir=cache,
-                token=None if organisers else False,
-                local_files_only=offline,
-            )
-        )
-
-    if pinned:
-        try:
-            folder = snapshot(SAFE_WEIGHTS, offline=True)
-            _model_files(folder)
-            return folder
-        except (OSError, _Unavailable):
-            pass  # It has left the cache since; fetch the same revision again.
-    try:
-        folder = snapshot(SAFE_WEIGHTS, offline=False)
-        return folder if _matching(folder, SAFE_WEIGHTS) else snapshot(PICKLED_WEIGHTS, False)
-    except errors.HFValidationError:
-        raise _Unavailable("it is neither a folder nor a hub name such as timm/NAME") from None
-    except Exception as error:
-        response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
-        code = getattr(response, "status_code", None)
-        if code in (401, 403, 404):
-            raise _Unavailable(f"the hub has no such model, or refuses it (HTTP {code})") from None
-        cause = str(error.__cause__ or error).strip().partition("\n")[0]
-        raise CaadError(_how_to_supply(repository, f"its download failed ({cause})")) from None
+    except (ValueError, RecursionError) as error:
+        raise Unavailable(f"{folder / 'config.json'} is not valid JSON: {error}") from None
+    return {path.name: path.resolve() for path in hub.matching(folder, ("*config.json",)) + weights}
 
 
 def _how_to_supply(name: str, reason: object) -> str:
     return (
         f"The model {name} cannot be had: {reason}.\n"
-        "To supply it, put its config.json and model.safetensors in a folder and add\n"
-        f"  --model {name}=FOLDER"
+        "To supply it, put its config.json and model.safetensors in a folder, or make one from a "
+        "checkpoint with `caad model`, and add\n"
+        f"  --model {shlex.quote(f'{name}=FOLDER')}"
     )

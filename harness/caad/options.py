@@ -16,6 +16,7 @@ class Options:
     images: Mapping[str, str] = field(default_factory=dict)
     models: Mapping[str, str] = field(default_factory=dict)
     trust: Sequence[str] = ()
+    build: Sequence[str] = ()
     device: str = "auto"
     gpus: Sequence[int] = ()
     jobs: int | None = None

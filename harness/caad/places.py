@@ -1,6 +1,9 @@
 """Where the shipped files, the kit and the user's cache lie."""
 
 import os
+from datetime import UTC, datetime
+from importlib.util import find_spec
+from itertools import count
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -8,6 +11,9 @@ _IN_WHEEL = (_PACKAGE / "shipped").is_dir()
 
 SHIPPED = _PACKAGE / "shipped" if _IN_WHEEL else _PACKAGE.parents[1]
 KIT = _PACKAGE.parent / "caadkit" if _IN_WHEEL else SHIPPED / "kit" / "caadkit"
+DOCKER = SHIPPED / "docker"
+
+DROP_FOLDERS = ("submissions", "defenses")
 
 # Being on this list is the only thing that makes an entry trusted without the organiser's word.
 BASELINES = {
@@ -37,6 +43,19 @@ def cache() -> Path:
 def chosen_cache() -> Path | None:
     folder = os.environ.get("CAAD_CACHE")
     return Path(folder).expanduser().resolve() if folder else None
+
+
+def package_files(package: str, pattern: str) -> list[Path]:
+    """Files that an installed package ships, found without importing it."""
+    spec = find_spec(package)
+    return sorted(Path(spec.origin).parent.glob(pattern)) if spec and spec.origin else []
+
+
+def dated_folder(parent: Path) -> Path:
+    """A path in `parent` that is free, and named for the present time in UTC."""
+    now = f"{datetime.now(UTC):%Y-%m-%dT%H-%M-%SZ}"
+    paths = (parent / (f"{now}-{number}" if number > 1 else now) for number in count(1))
+    return next(path for path in paths if not path.exists())
 
 
 def _toml_files(folder: str) -> dict[str, Path]:

@@ -1,26 +1,29 @@
 """Run the jobs that the store lacks, and store what they give."""
 
+import errno
 import shutil
 import threading
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, replace
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
-from caad import inspection, staging
-from caad.data.labels import stem_of
+from caad import inspection, judging, staging
 from caad.errors import CaadError
-from caad.job import NO_ANSWER, Job, Result
-from caad.plan import Launch, image_count, plan_launches
+from caad.job import Job, Result
+from caad.plan import Launch, plan_launches
 from caad.reporter import Reporter
-from caad.runtimes.runtime import Outcome, Runtime, Slot, run
+from caad.runtimes.runtime import Runtime, Slot
+from caad.runtimes.supervision import POLL_SECONDS, Outcome, run
 from caad.slots import LocalSlots
 from caad.status import Status
-from caad.store import Store
+from caad.store import Store, remove_tree
 from caad.track import Track
 
 CROWDED_OUT = (Status.TIMEOUT, Status.MEMORY)
+HOGGING = (Status.DISK, Status.PROCESSES)
 FULL_DISK_BYTES = 1 << 20
+FULL_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT)
 
 
 @dataclass
@@ -32,8 +35,12 @@ class Arena:
     slots: LocalSlots
     reporter: Reporter
     rerun: Collection[str] = ()
+    second_chances: bool = True
     results: dict[str, Result] = field(default_factory=dict)
     played: set[str] = field(default_factory=set)
+    # Grows as a launch is caught hogging the machine, and again once its files are gone.
+    _hogs: list[Launch] = field(default_factory=list)
+    _host_tmp: threading.Lock = field(default_factory=threading.Lock)
 
     def play(self, title: str, jobs: Iterable[Job]) -> None:
         """Afterwards `results` has each job's key."""
@@ -70,7 +77,28 @@ class Arena:
         return [launch for launch, done in zip(launches, settled, strict=True) if not done]
 
     def _attempt(self, launch: Launch, slot: Slot, cancelled: threading.Event, last: bool) -> bool:
-        defends = launch[0].player.entry.track is Track.DEFENSE
+        """Whether the launch is settled. A full disk is the host's fault, or a neighbour's."""
+        entry, hogs = launch[0].player.entry, len(self._hogs)
+        # Two launches with the same fixed path would read each other's files.
+        shares_tmp = entry.traits.fixed_paths and not self.runtime.isolated
+        try:
+            with self._host_tmp if shares_tmp else nullcontext():
+                return self._launch(launch, slot, cancelled, last or not self.second_chances)
+        except OSError as error:
+            if error.errno not in FULL_DISK_ERRORS:
+                raise
+        if not last and self.slots.width > 1:
+            cancelled.wait(4 * POLL_SECONDS)
+            if len(self._hogs) > hogs:
+                return False
+        allowance = launch[0].conditions.allowances.disk_gb
+        raise CaadError(
+            f"The disk that holds {self.store.root} ran full while {entry.name} played. Free some "
+            f"and run again. Each entry may write {allowance:g} GB; disk_gb in [limits] sets that."
+        )
+
+    def _launch(self, launch: Launch, slot: Slot, cancelled: threading.Event, last: bool) -> bool:
+        defends, hogs = launch[0].player.entry.track is Track.DEFENSE, len(self._hogs)
         with self.store.scratch() as workspace, self.store.scratch() as kept:
             output = workspace / (staging.ANSWERS if defends else staging.ATTACK_OUTPUT)
             command = staging.stage(launch, workspace, self.runtime, slot)
@@ -79,20 +107,28 @@ class Arena:
                 self.reporter.advance(launch, inspection.count_written(output))
 
             outcome = run(self.runtime, command, cancelled, tick)
-            self._check_host(launch[0], outcome)
+            hogged = outcome.status in HOGGING
+            self._hogs += [launch] * hogged
+            if outcome.void:
+                remove_tree(workspace)
+            self._hogs += [launch] * hogged
+
             folders = [kept / job.key for job in launch]
             for folder in folders:
                 folder.mkdir()
                 (folder / "log.txt").write_text(outcome.log, encoding="utf-8")
             if defends:
-                results = _judge_defense(launch, outcome, output)
+                results = judging.judge_defense(launch, outcome, output)
             else:
-                results = [_judge_attack(launch[0], outcome, output, folders[0] / "images")]
+                results = [judging.judge_attack(launch[0], outcome, output, folders[0] / "images")]
+            failed = any(result.status is not Status.OK for result in results)
+            starved = failed and not hogged and len(self._hogs) > hogs and not last
+            if not starved:
+                self._check_host(launch[0], outcome, failed and not hogged)
             self.reporter.finish(launch, results)
 
-            if len(launch) > 1 and any(result.status is not Status.OK for result in results):
-                return False
-            if outcome.status in CROWDED_OUT and not last:
+            crowded_out = outcome.status in CROWDED_OUT and not last
+            if starved or crowded_out or (failed and len(launch) > 1):
                 return False
             for job, result, folder in zip(launch, results, folders, strict=True):
                 self.store.save(job.key, result.to_record(), folder)
@@ -100,52 +136,19 @@ class Arena:
                 self.played.add(job.key)
         return True
 
-    def _check_host(self, job: Job, outcome: Outcome) -> None:
-        """Stop the run if the outcome is not the entry's own doing."""
+    def _check_host(self, job: Job, outcome: Outcome, failed: bool) -> None:
+        """Raise unless the outcome is the entry's own doing."""
         player = job.player
         for contents in filter(None, [player.kit, *(model.contents for model in player.models)]):
             contents.check_unchanged()
-        if shutil.disk_usage(self.store.root).free < FULL_DISK_BYTES:
-            raise CaadError(
-                f"The disk that holds {self.store.root} is full. Free some and run again."
-            )
+        # A program may remove the file that did not fit. Its word counts if the room is short.
+        complains = "No space left on device" in outcome.log or "quota exceeded" in outcome.log
+        needed = job.limits.disk if complains else FULL_DISK_BYTES
+        if failed and shutil.disk_usage(self.store.root).free < needed:
+            raise OSError(errno.ENOSPC, "No space left on device")
         if player.entry.baseline and outcome.status is Status.CRASHED:
             log = "\n".join(outcome.log.strip().splitlines()[-6:])
             raise CaadError(
                 f"The baseline {player.entry.name} failed ({outcome.detail}). Check its models and "
                 f"parameters in the tournament. Its log ends:\n{log}"
             )
-
-
-def _judge_attack(job: Job, outcome: Outcome, output: Path, folder: Path) -> Result:
-    assert job.epsilon is not None
-    clipping = inspection.clip_outputs(job.batch, output, job.epsilon, folder)
-    result = Result(
-        outcome.status,
-        outcome.detail,
-        outcome.seconds,
-        job.limits,
-        images=clipping.names,
-        replaced=clipping.faults.total(),
-        clipped=len(clipping.excesses),
-        largest_excess=max(clipping.excesses, default=0),
-    )
-    if result.status is Status.OK and clipping.faults:
-        detail = f"an output image {' or '.join(clipping.faults)}"
-        return replace(result, status=Status.MISSING_IMAGES, detail=detail)
-    return result
-
-
-def _judge_defense(launch: Launch, outcome: Outcome, output: Path) -> list[Result]:
-    given = inspection.read_answers(output, launch[0].conditions.space)
-    results = []
-    for job in launch:
-        answers = [given.get(stem_of(name), NO_ANSWER) for name in job.batch.sorted_names]
-        seconds = outcome.seconds * len(answers) / image_count(launch)
-        result = Result(outcome.status, outcome.detail, seconds, job.limits, answers=answers)
-        if result.status is Status.OK and NO_ANSWER in answers:
-            last = job.conditions.space.last_label
-            detail = f"each image needs one row name.png,label with a whole label up to {last}"
-            result = replace(result, status=Status.MISSING_ANSWERS, detail=detail)
-        results.append(result)
-    return results

@@ -1,21 +1,21 @@
 """Mistakes of the organiser's that stop a run before its first attack."""
 
+from collections.abc import Callable
+
 from caad import places, plan
-from caad.batch import Shard
 from caad.contents import inside
-from caad.data.dataset import Dataset
-from caad.entry import Barred, Entry
+from caad.entry import Entry
 from caad.errors import CaadError
-from caad.job import Conditions, Player
-from caad.lineup import check_known
+from caad.lineup import Lineup, check_known
 from caad.options import Options
 from caad.play import Arena
-from caad.scores import better_shift
+from caad.scores import label_shift
 from caad.tournament import Tournament
 from caad.track import Track
+from caad.venue import Venue
 
 
-def check_lineup(lineup: list[Entry | Barred], tournament: Tournament, options: Options) -> None:
+def check_lineup(lineup: Lineup, tournament: Tournament, options: Options) -> None:
     defenses = [entry.name for entry in lineup if entry.track is Track.DEFENSE]
     if not defenses or len(defenses) == len(lineup):
         side, folder = ("attack", "submissions") if defenses else ("defense", "defenses")
@@ -40,22 +40,41 @@ def check_lineup(lineup: list[Entry | Barred], tournament: Tournament, options: 
                 )
 
 
-def check_labels(
-    dataset: Dataset, shards: list[Shard], defenses: list[Player], terms: Conditions, arena: Arena
-) -> None:
-    """Before any attack, let the lightest baseline show whether the labels are off by one."""
-    baselines = [defense for defense in defenses if defense.entry.baseline]
-    if not baselines:
+def check_labels(venue: Venue, arena: Arena, vouched: bool, note: Callable[[str], None]) -> None:
+    """Before any attack, let defenses classify clean images, to see if the labels are off by one.
+
+    The lightest baseline is enough. With none, the teams' defenses are heard, unless the organiser
+    has `vouched` for the first label: those that disagree are then named on the leaderboard.
+    """
+    dataset, shard = venue.dataset, venue.shards[0]
+    baselines = sorted((d for d in venue.defenses if d.entry.baseline), key=lambda d: d.effort)
+    witnesses = baselines[:1] or ([] if vouched else venue.defenses)
+    games = plan.plan_clean_games(witnesses, [shard], venue.terms)
+    arena.play("Checking the labels", [game.job for game in games])
+    labels = [dataset.examples[index].label for index in shard.indices]
+    shifts = {
+        game.job.player.entry.name: label_shift(
+            shard.clean.in_data_order(arena.results[game.job.key].answers), labels
+        )
+        for game in games
+    }
+    if 0 in shifts.values():
         return
-    witness = min(baselines, key=lambda defense: defense.effort)
-    (game,) = plan.plan_clean_games([witness], shards[:1], terms)
-    arena.play("Checking the labels", [game.job])
-    predictions = game.job.batch.in_data_order(arena.results[game.job.key].answers)
-    labels = [example.label for example in dataset.examples[game.shard.span]]
-    if shift := better_shift(predictions, labels):
-        first = dataset.space.first_label - shift
-        advice = f"Add --first-label {first}." if first in (0, 1) else "Correct the CSV."
+    if shift := next(filter(None, shifts.values()), None):
+        names = ", ".join(name for name in shifts if shifts[name] == shift)
+        first = dataset.space.first_label
+        advice = f"{'Add 1 to' if shift > 0 else 'Take 1 from'} each label"
+        if first - shift in (0, 1) and baselines:
+            advice = f"Add --first-label {first - shift}"
+        elif not baselines:
+            advice += f"; or, if the labels are right, say so with --first-label {first}"
         raise CaadError(
-            f"The labels of {dataset.name} look off by one: {witness.entry.name} gets far more "
-            f"clean images right if they count from {first}, not {first + shift}. {advice}"
+            f"The labels of {dataset.name} look off by one: far more of the answers of {names} on "
+            f"clean images are right if the labels count from {first - shift}, not {first}. "
+            f"{advice}."
+        )
+    if baselines:
+        note(
+            f"{baselines[0].entry.name} gets few of the clean images right. Check that the labels "
+            "are those of its model, in the same order."
         )

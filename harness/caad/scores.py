@@ -89,11 +89,19 @@ def wilson_interval(rate: float, trials: int) -> tuple[float, float]:
     return max(0.0, middle - half), min(1.0, middle + half)
 
 
-def better_shift(predictions: Sequence[int], labels: Sequence[int]) -> int | None:
-    """+1 or -1 if the labels, so shifted, fit a sound classifier's predictions far better."""
-    right = Counter(p - label for p, label in zip(predictions, labels, strict=True) if p >= 0)
-    shift = max((-1, 1), key=right.__getitem__)
-    return shift if right[shift] >= max(2, 3 * right[0], len(labels) / 4) else None
+def label_shift(predictions: Sequence[int], labels: Sequence[int]) -> int | None:
+    """What must be added to the labels for a sound classifier to fit them: 0, +1 or -1.
+
+    None if it fits none of them, or fits a shift no better than chance or a constant answer would.
+    """
+    pairs = [(p - label, label) for p, label in zip(predictions, labels, strict=True) if p >= 0]
+    counts = Counter(offset for offset, _ in pairs)
+    for shift in (-1, 1):
+        runner_up = max((n for offset, n in counts.items() if offset != shift), default=0)
+        classes = {label for offset, label in pairs if offset == shift}
+        if counts[shift] > 3 * runner_up and counts[shift] >= len(labels) / 4 and len(classes) > 1:
+            return shift
+    return 0 if counts[0] >= len(labels) / 4 and counts[0] == max(counts.values()) else None
 
 
 def _score(points: Counts, answers: Answers) -> Score | None:

@@ -10,7 +10,8 @@ import psutil
 
 from caad.devices import Devices
 from caad.errors import CaadError
-from caad.runtimes.runtime import Cancelled, Slot
+from caad.runtimes.runtime import Slot
+from caad.runtimes.supervision import Cancelled
 
 CORES_PER_SLOT = 4
 MEMORY_PER_SLOT = 4 << 30
@@ -20,7 +21,9 @@ Answer = TypeVar("Answer")
 
 
 class LocalSlots:
-    """`width` is the most launches that run at once. Fewer launches get larger slots."""
+    """`width` is the most launches that run at once. With `stretch`, fewer get larger slots."""
+
+    stretch = True
 
     def __init__(self, cores: Sequence[int], devices: Devices, width: int | None) -> None:
         self._cores = tuple(cores)
@@ -58,7 +61,7 @@ class LocalSlots:
             return []
         count = 1 if alone else min(self.width, len(tasks))
         free: SimpleQueue[Slot] = SimpleQueue()
-        for slot in self.slots(count):
+        for slot in self.slots(count if self.stretch else self.width):
             free.put(slot)
         cancelled = threading.Event()
 

@@ -7,6 +7,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from caad.entry import as_unix
 from caad.job import Job
 from caad.models import Model
 from caad.places import KIT
@@ -31,6 +32,9 @@ def stage(launch: Launch, workspace: Path, runtime: Runtime, slot: Slot) -> Comm
     output = DEFENSE_OUTPUT if defends else ATTACK_OUTPUT
 
     entry.contents.copy_to(workspace / CODE)
+    for name in entry.traits.windows_scripts:
+        copy = workspace / CODE / name
+        copy.write_bytes(as_unix(copy.read_bytes()))
     _copy_inputs(launch, workspace / INPUT)
     (workspace / output).mkdir()
     mounts = [
@@ -57,8 +61,6 @@ def stage(launch: Launch, workspace: Path, runtime: Runtime, slot: Slot) -> Comm
     argv = ["python3", script] if script.endswith(".py") else [script]
     argv += [str(root / INPUT), str(root / (ANSWERS if defends else output))]
     argv += [] if defends else [str(job.epsilon)]
-    # Through a shell, a script that cannot start is the entry's exit code, not the host's error.
-    argv = ["/bin/sh", "-c", 'exec "$@"', "entry", *argv]
     unique = list({mount.target: mount for mount in mounts}.values())
     return Command(argv, CODE, environment, workspace, unique, player.image, slot, limits)
 
@@ -75,6 +77,8 @@ def _environment(job: Job, slot: Slot) -> dict[str, str]:
         "OMP_NUM_THREADS": threads,
         "MKL_NUM_THREADS": threads,
         "OPENBLAS_NUM_THREADS": threads,
+        "PIP_NO_INDEX": "1",  # Or pip would wait for the network before it takes a bundled wheel.
+        "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         "PYTHONUNBUFFERED": "1",
     }
 
@@ -89,6 +93,7 @@ def _copy_inputs(launch: Launch, folder: Path) -> None:
     if targets := launch[0].targets:
         rows = "".join(f"{name},{target}\n" for name, target in sorted(targets.items()))
         (folder / "target_class.csv").write_text(rows, encoding="ascii")
+        os.utime(folder / "target_class.csv", (FILE_TIME, FILE_TIME))
 
 
 def _mount_model(model: Model, number: int, workspace: Path) -> tuple[str, list[Mount]]:

@@ -1,10 +1,11 @@
 """Finished work, kept once under its key. docs/results.md describes the layout."""
 
 import json
+import os
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,9 @@ from filelock import FileLock, Timeout
 
 from caad.errors import CaadError
 
-FORMAT = "caad store 1"
+FORMAT = "caad store 2"
+# Its records are read as they are, so a new marker is all the migration that it needs.
+EARLIER_FORMAT = "caad store 1"
 
 
 class Store:
@@ -29,10 +32,16 @@ class Store:
             record: dict[str, Any] = json.loads((self.folder(key) / "record.json").read_bytes())
         except (FileNotFoundError, ValueError):
             return None
-        return record
+        # After a power cut, a record can be on disk while its images are not.
+        size = record.pop("image_bytes", None)
+        return record if size in (None, _image_bytes(self.folder(key))) else None
+
+    def log(self, key: str) -> str:
+        return (self.folder(key) / "log.txt").read_bytes().decode(errors="replace")
 
     def save(self, key: str, record: dict[str, Any], files: Path) -> None:
         """Keep `record`, and move in `files`, a folder made in `scratch()`."""
+        record = record | {"image_bytes": _image_bytes(files)}
         (files / "record.json").write_text(json.dumps(record), encoding="utf-8")
         if self.folder(key).exists():
             with self.scratch() as discarded:
@@ -46,7 +55,7 @@ class Store:
         try:
             yield folder
         finally:
-            _remove(folder)
+            remove_tree(folder)
 
     def revisions(self) -> dict[str, str]:
         """The hub revision of each model, as it was at first use."""
@@ -83,20 +92,27 @@ def open_store(out: Path, foreign: Callable[[Path], list[str]]) -> Iterator[Stor
             f"Another run is using {out}. Wait for it, or choose another --out."
         ) from None
     with lock:
-        if not marker.exists():
+        found = marker.read_bytes().decode(errors="replace").strip() if marker.exists() else None
+        if found not in (None, FORMAT, EARLIER_FORMAT):
+            raise CaadError(
+                f"{root} has the format {found!r:.40}; this caad reads {FORMAT!r}. Upgrade."
+            )
+        if found != FORMAT:
             (root / ".format").write_text(FORMAT, encoding="utf-8")
             (root / ".format").replace(marker)
-        if (found := marker.read_text(encoding="utf-8").strip()) != FORMAT:
-            raise CaadError(
-                f"{root} has the format {found!r}; this caad reads {FORMAT!r}. Upgrade."
-            )
-        _remove(root / ".scratch")
+        remove_tree(root / ".scratch")
         for name in ("jobs", ".scratch"):
             (root / name).mkdir(exist_ok=True)
         yield Store(root)
 
 
-def _remove(folder: Path) -> None:
+def _image_bytes(folder: Path) -> int:
+    with suppress(FileNotFoundError), os.scandir(folder / "images") as images:
+        return sum(image.stat().st_size for image in images)
+    return 0
+
+
+def remove_tree(folder: Path) -> None:
     # An entry may leave folders that are locked, or nested more deeply than shutil can follow.
     def succeeds(*command: str) -> bool:
         return subprocess.run([*command, folder], stderr=subprocess.DEVNULL).returncode == 0

@@ -51,6 +51,7 @@ class Allowances(_Table):
     job_seconds: Amount | None = None
     memory_gb: Amount = Field(default_factory=_default_memory_gb)
     disk_gb: Amount = 8.0
+    log_mb: Amount = 16.0
     processes: int = Field(default=4096, gt=0)
 
 
@@ -61,11 +62,13 @@ class Rules(_Table):
     dataset: str = "sample"
     classes: int | None = Field(default=None, ge=2, le=1_000_000)
     first_label: int | None = Field(default=None, ge=0, le=1)
+    size: int | None = Field(default=None, gt=0, le=4096)
     limit: int | None = Field(default=None, gt=0)
     epsilon: Annotated[list[int], OneOrMore] = Field(default=[16], min_length=1)
     seed: int = 0
     models: Names = Field(default=list(CAAD_TRIO), min_length=1)
     judges: Names | None = Field(default=None, min_length=1)
+    build: Names = []
     limits: Allowances = Field(default_factory=Allowances)
     attacks: dict[str, Enrolment] = {}
     targeted_attacks: dict[str, Enrolment] = {}

@@ -1,16 +1,18 @@
 """A data set, chosen by name or path."""
 
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from caad import places
+from caad.archive import archive_stem, checked_archive
 from caad.contents import digest_of
-from caad.data.labels import LabelSpace, Row, read_rows
+from caad.data import files
+from caad.data.class_folders import read_class_folders
+from caad.data.labels import LabelSpace, Row, csv_files, read_rows, some
 from caad.data.sample import prepare_sample
 from caad.errors import CaadError
-from caad.images import SUFFIXES
 from caad.tournament import Rules, Tournament
 
 
@@ -26,31 +28,46 @@ class Example:
 
 @dataclass(frozen=True)
 class Dataset:
-    """A named data set is `public`, and its label space is declared rather than assumed."""
+    """A named data set is `public`, and its label space is declared rather than assumed.
+
+    `examples` are a sample of the `available` images.
+    """
 
     name: str
     space: LabelSpace
     examples: tuple[Example, ...]
+    available: int
     public: bool
 
 
-def load_dataset(tournament: Tournament, note: Callable[[str], None]) -> Dataset:
-    """The tournament's images, downloaded if need be."""
+def load_dataset(tournament: Tournament, scratch: Path, note: Callable[[str], None]) -> Dataset:
+    """The tournament's images: downloaded if need be, or unpacked into `scratch`."""
     rules, descriptors = tournament.rules, places.dataset_descriptors()
     if rules.dataset in descriptors:
         return load_named(descriptors[rules.dataset], rules, note)
-    folder = tournament.dataset_path
-    if not folder.is_dir():
+    source = folder = tournament.dataset_path
+    if archive_stem(source):
+        folder = scratch / source.name
+        with checked_archive(source) as unpack:
+            unpack(folder)
+    elif not folder.is_dir():
         raise CaadError(
-            f"The data set {rules.dataset} is neither a folder nor one of {', '.join(descriptors)}."
+            f"The data set {rules.dataset} is neither a folder, nor a zip or tar archive, nor one "
+            f"of {', '.join(descriptors)}."
         )
-    space = _with_rules(LabelSpace(), rules)
-    rows = read_rows(folder, space)
-    files = _image_files(folder)
-    examples = _examples(_sample(rows, rules), files, space, rules.seed)
-    if unlisted := sorted(files.keys() - {row.stem for row in rows}):
-        note(f"{len(unlisted)} images have no row in the CSV and are left out: {_some(unlisted)}")
-    return Dataset(str(folder), space, examples, public=False)
+    folder = files.unwrapped(folder)
+    if csv_files(folder) or len(files.subfolders(folder)) < 2:
+        space = _with_rules(LabelSpace(), rules)
+        rows, paths = files.match(read_rows(folder, space), folder, note)
+    else:
+        space, rows, paths = read_class_folders(folder, rules, note)
+    available, rows = len(rows), _sample(rows, rules)
+    if drawn := sum(row.target is None for row in rows):
+        note(f"{drawn} images have no TargetClass. Theirs are drawn from the seed.")
+    if free := [row.id for row in rows if row.target == row.label]:
+        note(f"The TargetClass is the TrueLabel, and so a free hit, for: {some(free)}")
+    examples = _examples(rows, paths, space, rules.seed)
+    return Dataset(str(source), space, examples, available, public=False)
 
 
 def load_named(path: Path, rules: Rules, note: Callable[[str], None]) -> Dataset:
@@ -60,7 +77,7 @@ def load_named(path: Path, rules: Rules, note: Callable[[str], None]) -> Dataset
     if _with_rules(space, rules) != space:
         raise CaadError(
             f"{path.stem} has {space.classes} classes, counted from {space.first_label}. "
-            "`classes` and --first-label are for a folder of your own."
+            "--classes and --first-label are for a folder of your own."
         )
     folder = places.cache() / "datasets" / path.stem
     if "url" in descriptor:
@@ -68,13 +85,14 @@ def load_named(path: Path, rules: Rules, note: Callable[[str], None]) -> Dataset
 
         download = Download(descriptor["url"], path.with_suffix(".sha256"), folder, note)
         download.fetch(["images.csv"])
-        rows = _sample(read_rows(folder, space), rules)
-        download.fetch([f"images/{row.id}.png" for row in rows])
+        listed = read_rows(folder, space)
+        download.fetch([f"images/{row.id}.png" for row in _sample(listed, rules)])
     else:
         prepare_sample(folder, descriptor["size"], space)
-        rows = _sample(read_rows(folder, space), rules)
-    examples = _examples(rows, _image_files(folder), space, rules.seed)
-    return Dataset(path.stem, space, examples, public=True)
+        listed = read_rows(folder, space)
+    paths = {row.id: folder / "images" / f"{row.id}.png" for row in listed}
+    examples = _examples(_sample(listed, rules), paths, space, rules.seed)
+    return Dataset(path.stem, space, examples, len(listed), public=True)
 
 
 def _with_rules(space: LabelSpace, rules: Rules) -> LabelSpace:
@@ -88,29 +106,13 @@ def _sample(rows: list[Row], rules: Rules) -> list[Row]:
     return sorted(chosen, key=lambda row: row.stem)
 
 
-def _image_files(folder: Path) -> dict[str, list[Path]]:
-    images = folder / "images" if (folder / "images").is_dir() else folder
-    files: dict[str, list[Path]] = {}
-    for path in sorted(images.iterdir()):
-        if path.suffix.lower() in SUFFIXES and not path.name.startswith("._"):
-            files.setdefault(path.stem, []).append(path)
-    return files
-
-
 def _examples(
-    rows: list[Row], files: dict[str, list[Path]], space: LabelSpace, seed: int
+    rows: list[Row], paths: Mapping[str, Path], space: LabelSpace, seed: int
 ) -> tuple[Example, ...]:
-    if missing := [row for row in rows if row.stem not in files]:
-        raise CaadError(
-            f"{missing[0].place}: there is no PNG or JPEG for {len(missing)} of the ids, in "
-            f"images/ or beside the CSV: {_some([row.id for row in missing])}"
-        )
-    for row in rows:
-        if len(files[row.stem]) > 1:
-            both = " and ".join(map(str, files[row.stem]))
-            raise CaadError(f"{row.place}: the id {row.id} could be {both}. Remove one.")
+    if missing := [row for row in rows if row.id not in paths]:
+        raise CaadError(files.explain_missing(missing))
     return tuple(
-        Example(row.id, files[row.stem][0], row.label, _target(row, space, seed)) for row in rows
+        Example(row.id, paths[row.id], row.label, _target(row, space, seed)) for row in rows
     )
 
 
@@ -120,7 +122,3 @@ def _target(row: Row, space: LabelSpace, seed: int) -> int:
         return row.target
     shift = 1 + int(digest_of("target", seed, row.stem), 16) % (space.classes - 1)
     return space.first_label + (row.label - space.first_label + shift) % space.classes
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (", ..." if len(names) > 5 else "")

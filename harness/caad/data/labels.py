@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,12 @@ from caad.errors import CaadError
 from caad.images import SUFFIXES
 
 HEADER_WITHIN_ROWS = 20
+# Other names for the contests' columns, in lower case and without spaces or underscores.
+COLUMNS = {
+    "ImageId": ("filename", "file", "image", "imagename", "path", "id"),
+    "TrueLabel": ("label", "trueclass", "class"),
+    "TargetClass": ("targetlabel", "target"),
+}
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,10 @@ class LabelSpace:
     @property
     def last_label(self) -> int:
         return self.first_label + self.classes - 1
+
+    def explain_shift(self, what: str, shift: int) -> str:
+        first = self.first_label
+        return f"{what} look off by one, as if labels counted from {first + shift}, not {first}"
 
 
 @dataclass(frozen=True)
@@ -43,20 +53,35 @@ def stem_of(name: str) -> str:
 
 
 def whole_number(text: str) -> int | None:
-    """The value of `7`, or of `7.0` as pandas and spreadsheets write it."""
-    match = re.fullmatch(r"([0-9]{1,9})(?:[.,]0{1,2})?", text.strip())
+    """The value of `7`, of `7.0` as spreadsheets write it, or of `7.00e+00` as NumPy does."""
+    text = text.strip()
+    if re.fullmatch(r"[0-9]\.[0-9]{1,20}e\+0[0-8]", text):
+        return int(float(text)) if float(text).is_integer() else None
+    match = re.fullmatch(r"([0-9]{1,9})(?:[.,]0{1,2}|\.0{4,})?", text)
     return int(match[1]) if match else None
+
+
+def some(names: Sequence[str]) -> str:
+    """The first few, for a message."""
+    return ", ".join(names[:5]) + (", ..." if len(names) > 5 else "")
+
+
+def csv_files(folder: Path) -> list[Path]:
+    paths = sorted(path for path in folder.iterdir() if path.suffix.lower() == ".csv")
+    return [path for path in paths if not path.name.startswith((".", "~$"))]
 
 
 def read_rows(folder: Path, space: LabelSpace) -> list[Row]:
     """The rows of the one CSV in `folder` that has the columns ImageId and TrueLabel."""
-    paths = [path for path in sorted(folder.iterdir()) if path.suffix.lower() == ".csv"]
-    tables = {path: rows for path in paths if (rows := list(_read(path, space)))}
-    if not tables:
+    paths = csv_files(folder)
+    for loosely in (False, True):
+        if tables := {path: rows for path in paths if (rows := list(_read(path, space, loosely)))}:
+            break
+    else:
         raise CaadError(
             f"{folder} needs a CSV, saved as UTF-8, with the columns ImageId, TrueLabel and "
-            "(optionally) TargetClass, and a row for each image."
-            + "".join(f" {path.name} has no such rows." for path in paths)
+            "(optionally) TargetClass, and a row for each image; or no CSV, and a folder of images "
+            "for each class." + "".join(f" {path.name} has no such rows." for path in paths)
         )
     if len(tables) > 1:
         names = " and ".join(path.name for path in tables)
@@ -69,48 +94,55 @@ def read_rows(folder: Path, space: LabelSpace) -> list[Row]:
     return rows
 
 
-def _read(path: Path, space: LabelSpace) -> Iterator[Row]:
+def _read(path: Path, space: LabelSpace, loosely: bool) -> Iterator[Row]:
     # Columns that we never read, such as authors' names, may be in any encoding.
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     for delimiter in ",;\t":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter)
         try:
-            if not (header := _find_header(reader, path)):
+            if not (header := _find_header(reader, path, loosely)):
                 continue
             for cells in reader:
                 if any(cell.strip() for cell in cells):
                     place = f"{path}, line {reader.line_num}"
-                    yield _row(dict(zip(header, cells, strict=False)), place, space)
+                    named = {name: cells[i] for name, i in header.items() if i < len(cells)}
+                    yield _row(named, place, space)
         except csv.Error as error:
             raise CaadError(f"{path}, line {reader.line_num}: {error}") from None
         return
 
 
-def _find_header(reader: Iterator[list[str]], path: Path) -> list[str] | None:
+def _find_header(reader: Iterator[list[str]], path: Path, loosely: bool) -> dict[str, int] | None:
+    """The place of each column. Unless `loosely`, ImageId and TrueLabel go by those names."""
     for _, cells in zip(range(HEADER_WITHIN_ROWS), reader, strict=False):
         header = [re.sub(r"[\s_]", "", cell).lower() for cell in cells]
-        if {"imageid", "truelabel"} <= set(header):
-            if any(header.count(name) > 1 for name in ("imageid", "truelabel", "targetclass")):
+        found = {}
+        for column, others in COLUMNS.items():
+            names = [column.lower(), *(others if loosely or column == "TargetClass" else ())]
+            if name := next((name for name in names if name in header), None):
+                found[column] = header.index(name)
+        if {"ImageId", "TrueLabel"} <= found.keys():
+            if any(header.count(header[index]) > 1 for index in found.values()):
                 raise CaadError(f"{path}: ImageId, TrueLabel and TargetClass may each stand once.")
-            return header
+            return found
     return None
 
 
 def _row(cells: dict[str, str], place: str, space: LabelSpace) -> Row:
     def label(column: str) -> int:
-        text = cells.get(column.lower(), "").strip()
+        text = cells.get(column, "").strip()
         value = whole_number(text)
         if value is None:
             raise CaadError(f"{place}: {column} is {text!r}, not a class number.")
         if not space.first_label <= value <= space.last_label:
             hint = "If they count from 0, add --first-label 0."
             if value:
-                hint = "Check --first-label, and `classes` in the tournament file."
+                hint = "Check --first-label and --classes."
             raise CaadError(
                 f"{place}: {column} is {value}, but labels run from {space.first_label} to "
                 f"{space.last_label}. {hint}"
             )
         return value
 
-    target = label("TargetClass") if cells.get("targetclass", "").strip() else None
-    return Row(cells.get("imageid", "").strip(), label("TrueLabel"), target, place)
+    target = label("TargetClass") if cells.get("TargetClass", "").strip() else None
+    return Row(cells.get("ImageId", "").strip(), label("TrueLabel"), target, place)

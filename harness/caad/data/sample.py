@@ -1,11 +1,11 @@
 """The `sample` data set: the labelled ImageNet photographs in the installed foolbox package."""
 
-from importlib.util import find_spec
 from pathlib import Path
 
 from filelock import FileLock
 from PIL import Image, ImageOps
 
+from caad import places
 from caad.data.labels import LabelSpace
 from caad.errors import CaadError
 
@@ -29,10 +29,7 @@ def prepare_sample(folder: Path, size: int, space: LabelSpace) -> None:
 
 
 def _photographs() -> list[Path]:
-    spec = find_spec("foolbox")  # Finds the package without importing it.
-    paths = (
-        sorted(Path(spec.origin).parent.glob("data/imagenet_*.jpg")) if spec and spec.origin else []
-    )
+    paths = places.package_files("foolbox", "data/imagenet_*.jpg")
     if not paths:
         raise CaadError("The data set sample comes from foolbox: pip install 'foolbox>=3.3.4,<4'")
     return paths

@@ -7,8 +7,8 @@ from pathlib import Path
 from rich.console import Console
 
 from caad import places
+from caad.discovery import team_folders
 from caad.errors import EntryError
-from caad.lineup import team_folders
 from caad.metadata import read_metadata
 from caad.output.terminal import add_row, make_table, say
 
@@ -35,7 +35,7 @@ def show_catalogue(console: Console) -> None:
         else:
             say(console, f"{title}: none")
         console.print()
-    say(console, f"To start an entry, copy a baseline such as {places.BASELINES['bim']}")
+    say(console, f"`caad new` starts an entry from a baseline. They lie in {places.SHIPPED}")
 
 
 def _described(files: dict[str, Path]) -> list[list[str]]:

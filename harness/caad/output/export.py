@@ -1,13 +1,14 @@
 """The files in `--out`: the original toolkit's seven CSVs, leaderboard.csv and run.json."""
 
 import json
+import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import UTC, datetime
-from itertools import count
 from pathlib import Path
 from typing import Any
 
+from caad import places
+from caad.contents import file_digest
 from caad.contest import Contest
 from caad.errors import CaadError
 from caad.output import views
@@ -58,27 +59,54 @@ OUTPUTS = [*TABLES, "run.json"]
 
 
 def foreign_files(out: Path) -> list[str]:
-    """The files in `out` that a run would overwrite, unless an earlier run wrote them."""
-    try:
-        views.read_run(out)
-    except CaadError:
-        return [name for name in OUTPUTS if (out / name).exists()]
-    return []
+    """The files in `out` that are in a run's way, unless an earlier run wrote them."""
+    if _last_run(out) is not None:
+        return []
+    return [name for name in OUTPUTS if (out / name).exists()] + ["runs"] * (out / "runs").is_file()
 
 
-def export(contest: Contest, record: dict[str, Any], out: Path, store: Store) -> None:
+def export(
+    contest: Contest, record: dict[str, Any], out: Path, store: Store, note: Callable[[str], None]
+) -> None:
     """Write all in scratch first, so that a failure leaves the last run's files as they were."""
     with store.scratch() as fresh, store.scratch() as copy:
         for name, rows in TABLES.items():
             with (fresh / name).open("w", encoding="utf-8", newline="") as file:
                 views.write_csv(file, rows(contest))
+        record = record | {"files": {name: file_digest(fresh / name) for name in TABLES}}
         (fresh / "run.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
 
         for name in set(OUTPUTS) - {"all_classification.csv"}:
             shutil.copyfile(fresh / name, copy / name)
         (out / "runs").mkdir(exist_ok=True)
-        now = f"{datetime.now(UTC):%Y-%m-%dT%H-%M-%SZ}"
-        folders = (out / "runs" / (f"{now}-{n}" if n > 1 else now) for n in count(1))
-        copy.rename(next(folder for folder in folders if not folder.exists()))
+        kept = places.dated_folder(out / "runs")
+        copy.rename(kept)
+        for name in _not_as_written(out, record["files"]):
+            (kept / "found").mkdir(exist_ok=True)
+            (out / name).rename(kept / "found" / name)
+            note(f"{out / name} was not as caad wrote it. It is kept in {kept / 'found'}.")
         for name in OUTPUTS:
             (fresh / name).replace(out / name)
+
+
+def _last_run(out: Path) -> dict[str, Any] | None:
+    try:
+        return views.read_record(out)
+    except CaadError:
+        return None
+
+
+def _not_as_written(out: Path, coming: dict[str, str]) -> list[str]:
+    """The outputs that somebody has edited, or put there."""
+    last = _last_run(out)
+    names = [name for name in OUTPUTS if os.path.lexists(out / name)]
+    if last is not None and "files" not in last:  # caad 0.1 kept no digests.
+        return []
+
+    def ours(name: str) -> bool:
+        if name not in TABLES:
+            return last is not None
+        known = coming[name], last and last["files"].get(name)
+        return (out / name).is_file() and file_digest(out / name) in known
+
+    return [name for name in names if not ours(name)]

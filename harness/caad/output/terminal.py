@@ -1,12 +1,13 @@
-"""The leaderboards and the list of what there is, for a terminal."""
+"""Leaderboards, findings and tables, for a terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from caad.findings import Finding, Verdict
 from caad.output.views import by_track, printable, table_cells
 from caad.standing import Standing
 from caad.status import Status
@@ -28,6 +29,17 @@ def make_table(title: str, header: Sequence[str], right: Sequence[str] = ()) -> 
 
 def add_row(table: Table, cells: Sequence[str], style: str = "") -> None:
     table.add_row(*(Text(printable(cell)) for cell in cells), style=style)
+
+
+def show_findings(console: Console, findings: Iterable[Finding]) -> int:
+    """Returns how many are faults."""
+    styles = {Verdict.OK: "", Verdict.NOTE: "yellow", Verdict.FAIL: "red"}
+    faults = 0
+    for finding in findings:
+        text = f"{finding.topic}: {finding.text}".replace("\n", "\n      ")
+        say(console, f"{finding.verdict:5} {text}", styles[finding.verdict])
+        faults += finding.verdict is Verdict.FAIL
+    return faults
 
 
 def show_leaderboards(console: Console, standings: Sequence[Standing], summary: str) -> None:

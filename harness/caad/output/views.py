@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, astuple, fields
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from caad.errors import CaadError
 from caad.standing import Standing
@@ -16,20 +16,27 @@ from caad.track import Track
 RUN_FORMAT = 1
 
 
-def read_run(out: Path) -> tuple[list[Standing], str]:
-    """The leaderboard and one-line summary of the run in `out`, or in one of its `runs/`."""
+def read_record(out: Path) -> dict[str, Any]:
+    """The run.json in `out`, or in one of its `runs/`, with its leaderboard as `Standing`s."""
     path = out / "run.json"
     if not path.is_file():
         raise CaadError(
             f"{out} holds no finished run: there is no run.json. Start with `caad run`."
         )
     try:
-        run = json.loads(path.read_bytes())
+        run = dict(json.loads(path.read_bytes()))
         if run["format"] > RUN_FORMAT:
             raise CaadError(f"{path} was written by a newer caad. Upgrade to read it.")
-        return [Standing(**row) for row in run["leaderboard"]], run["summary"]
+        standings = [Standing(**row) for row in run["leaderboard"]]
+        return run | {"leaderboard": standings, "summary": str(run["summary"])}
     except (ValueError, KeyError, TypeError) as error:
         raise CaadError(f"{path} is damaged, or not caad's: {error!r}") from None
+
+
+def read_run(out: Path) -> tuple[list[Standing], str]:
+    """The leaderboard and the one-line summary."""
+    run = read_record(out)
+    return run["leaderboard"], run["summary"]
 
 
 def printable(text: str) -> str:

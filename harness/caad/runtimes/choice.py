@@ -6,6 +6,7 @@ from pathlib import Path
 
 from caad.entry import Entry
 from caad.errors import CaadError
+from caad.places import DROP_FOLDERS
 from caad.runtimes.process import ProcessRuntime
 from caad.runtimes.runtime import Runtime
 from caad.runtimes.sandbox import SandboxRuntime
@@ -29,7 +30,8 @@ def choose_runtime(
         return DockerRuntime(out.resolve(), images, note)
 
     def sandbox() -> Runtime:
-        return SandboxRuntime([out, dataset, *(entry.folder for entry in entries)])
+        drop_folders = map(Path, DROP_FOLDERS)  # Their listing would name the opponents.
+        return SandboxRuntime([out, dataset, *drop_folders, *(entry.folder for entry in entries)])
 
     if name == "process":
         return ProcessRuntime()

@@ -1,28 +1,32 @@
-"""Docker, through its SDK."""
+"""Docker or Podman, through the Docker SDK."""
 
 import os
+import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import docker
-from docker.errors import APIError, DockerException, NotFound
-from docker.models.containers import Container
+from docker.errors import DockerException
 from docker.types import DeviceRequest, LogConfig
 from docker.types import Mount as DockerMount
 from requests import RequestException
 
 from caad.contents import digest_of
 from caad.errors import CaadError
-from caad.runtimes import host
+from caad.runtimes import host, inside
+from caad.runtimes.docker_container import start_container
 from caad.runtimes.docker_images import DockerImages
-from caad.runtimes.runtime import Command, Running, isolated_environment, private_mounts
-from caad.status import Status
+from caad.runtimes.docker_sweep import sweep, swept_if_killed
+from caad.runtimes.runtime import Command, Recipe, Running
+from caad.runtimes.supervision import OUR_PROCESSES
 
-OWNER_LABEL = "caad.store"
+OWNER_LABEL, LAUNCH_LABEL = "caad.store", "caad.launch"
+PROXIES = ("http_proxy", "https_proxy", "ftp_proxy", "no_proxy")
+# From version 20 on, pip turns to $HOME by itself when it cannot write to the system.
+PIP_20_RELEASED = "2020-01-21"
 
 
 class DockerRuntime:
@@ -40,124 +44,108 @@ class DockerRuntime:
             reason = "you may not use the Docker daemon" if denied else "no Docker daemon answers"
             raise CaadError(reason) from None
         self._images = DockerImages(self._client, images, note)
-        self._label = digest_of(str(owner))[:16]
+        self._owner = digest_of(str(owner))[:16]
+        self._podman = "BuildahVersion" in self._info
+        self._security = " ".join(self._info.get("SecurityOptions") or [])
         # A daemon in a virtual machine has cores of its own, and may have fewer.
         count = self._info["NCPU"]
         ours = host.available_cores()
         self.cores: Sequence[int] = ours if len(ours) <= count else range(count)
-        features = {"MemoryLimit": "memory", "PidsLimit": "processes", "CPUSet": "cores"}
+        watched = "caad checks twice a second instead, if the daemon runs on this machine."
+        features = {
+            "MemoryLimit": f"memory; {watched}",
+            "PidsLimit": f"processes; {watched}",
+            "CPUSet": "cores, so one entry can slow another. --jobs 1 avoids that.",
+        }
+        # Without cgroup v2, a rootless engine accepts limits and drops them.
+        powerless = "rootless" in self._security and self._info.get("CgroupVersion") != "2"
+        self._enforced = {name for name in features if self._info.get(name) and not powerless}
         self.caveats: Sequence[str] = [
-            f"This Docker daemon cannot limit an entry's {what}."
+            f"This Docker daemon cannot limit an entry's {what}"
             for feature, what in features.items()
-            if not self._info.get(feature)
+            if feature not in self._enforced
         ]
         with _daemon_errors():
-            ours_only: dict[str, Any] = {"label": f"{OWNER_LABEL}={self._label}"}
-            for left in self._client.containers.list(all=True, filters=ours_only, sparse=True):
-                with suppress(NotFound):
-                    left.remove(force=True, v=True)
+            sweep(self._client, f"{OWNER_LABEL}={self._owner}")
 
-    def prepare(self, container: str) -> str:
+    def prepare(self, container: str | None, recipe: Recipe | None = None) -> str:
         with _daemon_errors():
-            return self._images.identify(container)
+            return self._images.identify(container, recipe)
+
+    def has_ours(self) -> bool:
+        with _daemon_errors():
+            return self._images.ours_is_built()
 
     def root(self, workspace: Path) -> Path:
         return Path("/")
 
     @contextmanager
     def start(self, command: Command) -> Iterator[Running]:
-        with _daemon_errors(), ThreadPoolExecutor(1) as waiter:
-            container = self._client.containers.create(**self.options(command))
+        launch = uuid.uuid4().hex
+        label = f"{LAUNCH_LABEL}={launch}"
+        with _daemon_errors(), ThreadPoolExecutor(1) as waiter, swept_if_killed(label):
             try:
-                yield _start(container, waiter)
+                yield start_container(self._client, self.options(command, launch), command, waiter)
             finally:
-                container.remove(force=True, v=True)
+                sweep(self._client, label)
 
-    def options(self, command: Command) -> dict[str, Any]:
-        slot, limits, info = command.slot, command.limits, self._info
-        # A rootless daemon maps its root to the user who runs it.
-        rootless = any("rootless" in option for option in info.get("SecurityOptions") or [])
+    def options(self, command: Command, launch: str) -> dict[str, Any]:
+        slot, limits, image = command.slot, command.limits, self._images.describe(command.image)
+        labels = {OWNER_LABEL: self._owner, LAUNCH_LABEL: launch}
+        mounts = [
+            DockerMount(f"/{m.target}", str(m.source), type="bind", read_only=not m.writable)
+            for m in (*inside.private_mounts(command.workspace), *command.mounts)
+        ]
+        # Left to the daemon, an image's VOLUME would be writable, and outside the disk limit.
+        volumes = {os.path.normpath(f"/{path.lstrip('/')}") for path in image.volumes}
+        mounts += [
+            DockerMount(path, f"caad-{launch}-{number}", read_only=True, labels=labels)
+            for number, path in enumerate(volumes - {mount["Target"] for mount in mounts})
+        ]
+        environment = inside.isolated_environment(command)
         options: dict[str, Any] = {
             "image": command.image,
-            "command": list(command.argv),
+            "command": inside.isolated_argv(command, cgroup="PidsLimit" in self._enforced),
             "working_dir": f"/{command.directory}",
-            "environment": isolated_environment(command),
-            "mounts": [
-                DockerMount(f"/{m.target}", str(m.source), type="bind", read_only=not m.writable)
-                for m in (*private_mounts(command.workspace), *command.mounts)
-            ],
-            "user": "0:0" if rootless else f"{os.getuid()}:{os.getgid()}",
-            "labels": {OWNER_LABEL: self._label},
+            "environment": environment,
+            "mounts": mounts,
+            # A rootless daemon maps its root to the user who runs it.
+            "user": "0:0" if "rootless" in self._security else f"{os.getuid()}:{os.getgid()}",
+            "labels": labels,
             "network_mode": "none",
             "read_only": True,
             "cap_drop": ["ALL"],
             "security_opt": ["no-new-privileges"],
             "healthcheck": {"test": ["NONE"]},
-            "log_config": LogConfig(type="json-file", config={"max-size": "1m", "max-file": "2"}),
+            "log_config": LogConfig(type="none"),  # The referee reads the output as it comes.
+            "use_config_proxy": False,  # The organiser's proxy address may hold a password.
         }
-        if info.get("MemoryLimit"):
+        if self._podman:  # It would hand on the proxies of its own environment.
+            environment |= dict.fromkeys([*PROXIES, *map(str.upper, PROXIES)], "")
+        if image.created < PIP_20_RELEASED:
+            environment["PIP_USER"] = "1"
+        # Under either of these, the entry could not use its mounts.
+        if "userns" in self._security:
+            options["userns_mode"] = "host"
+        if "selinux" in self._security:
+            options["security_opt"].append("label=disable")
+        if "MemoryLimit" in self._enforced:
             options |= {"mem_limit": limits.memory, "memswap_limit": limits.memory}
-        if info.get("PidsLimit"):
-            options["pids_limit"] = limits.processes
-        if info.get("CPUSet"):
+        if "PidsLimit" in self._enforced:  # One more than allowed, so that the excess shows.
+            options["pids_limit"] = limits.processes + OUR_PROCESSES + 1
+        if "CPUSet" in self._enforced:
             options["cpuset_cpus"] = ",".join(map(str, slot.cores))
         if slot.gpu:
-            request = DeviceRequest(device_ids=[slot.gpu], capabilities=[["gpu"]])
-            options["device_requests"] = [request]
+            options["device_requests"] = [self._gpu_request(slot.gpu)]
         else:
             # CUDA images ask for every GPU, and get them where NVIDIA's runtime is the default.
-            options["environment"]["NVIDIA_VISIBLE_DEVICES"] = "void"
+            environment["NVIDIA_VISIBLE_DEVICES"] = "void"
         return options
 
-
-def _start(container: Container, waiter: ThreadPoolExecutor) -> Running:
-    try:
-        container.start()
-    except APIError as error:
-        # Docker records 126 or 127, like a shell, if the image lacks the program to start.
-        container.reload()
-        if "exec: " in str(error) and container.attrs["State"]["ExitCode"] in (126, 127):
-            return _FailedStart(container.attrs["State"]["ExitCode"], str(error.explanation))
-        raise
-    return _RunningContainer(container, waiter)
-
-
-@dataclass(frozen=True)
-class _FailedStart:
-    code: int
-    message: str
-
-    def wait(self, seconds: float) -> int:
-        return self.code
-
-    def breach(self) -> None:
-        return None
-
-    def stop(self) -> bytes:
-        return self.message.encode()
-
-
-class _RunningContainer:
-    def __init__(self, container: Container, waiter: ThreadPoolExecutor) -> None:
-        self._container = container
-        self._exit = waiter.submit(container.wait)
-
-    def wait(self, seconds: float) -> int | None:
-        done, _ = wait([self._exit], seconds)
-        return int(self._exit.result()["StatusCode"]) if done else None
-
-    def breach(self) -> Status | None:
-        if not self._exit.done() or self._exit.result()["StatusCode"] == 0:
-            return None
-        self._container.reload()
-        return Status.MEMORY if self._container.attrs["State"]["OOMKilled"] else None
-
-    def stop(self) -> bytes:
-        if not self._exit.done():
-            with suppress(APIError):  # It may have ended just now.
-                self._container.kill()
-            self._exit.result()
-        return self._container.logs()
+    def _gpu_request(self, gpu: str) -> DeviceRequest:
+        if self._podman:  # It ignores Docker's kind of request, and before 5.4 this one too.
+            return DeviceRequest(driver="cdi", device_ids=[f"nvidia.com/gpu={gpu}"])
+        return DeviceRequest(device_ids=[gpu], capabilities=[["gpu"]])
 
 
 @contextmanager

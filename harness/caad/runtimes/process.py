@@ -1,12 +1,14 @@
 """Plain processes: limits, but no isolation."""
 
 import os
+import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from caad.runtimes import host
-from caad.runtimes.runtime import Command, Running
+from caad.runtimes import host, host_python
+from caad.runtimes.inside import GRACE_SECONDS
+from caad.runtimes.runtime import Command, Recipe, Running
 
 
 class ProcessRuntime:
@@ -16,12 +18,17 @@ class ProcessRuntime:
     def __init__(self) -> None:
         self.cores: Sequence[int] = host.available_cores()
         self.caveats: Sequence[str] = [
-            host.OWN_PYTHON,
+            host_python.CAVEAT,
             "Not isolated: entries can reach your files, the labels and the network.",
         ]
+        if sys.platform != "linux":
+            self.caveats = [*self.caveats, "This system cannot hold an entry to its cores."]
 
-    def prepare(self, container: str) -> str:
-        return host.python_identity()
+    def prepare(self, container: str | None, recipe: Recipe | None = None) -> str:
+        return host_python.identity()
+
+    def has_ours(self) -> bool:
+        return True
 
     def root(self, workspace: Path) -> Path:
         return workspace
@@ -34,7 +41,10 @@ class ProcessRuntime:
                 link.symlink_to(mount.source)
         environment = {
             **{name: value for name, value in os.environ.items() if not name.startswith("CAAD_")},
-            "PATH": os.pathsep.join([host.PYTHON_BIN, *os.get_exec_path()]),
+            **host_python.make_layer(workspace, workspace, ":".join(os.get_exec_path())),
             **command.environment,
         }
-        return host.spawn(command.argv, workspace / command.directory, environment, command)
+        # Through a shell, a script that cannot start is the entry's exit code.
+        argv = ["/bin/sh", "-c", 'exec "$@"', "entry", *command.argv]
+        directory = workspace / command.directory
+        return host.spawn(argv, directory, environment, command, grace=GRACE_SECONDS)

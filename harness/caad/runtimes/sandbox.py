@@ -1,23 +1,24 @@
 """Bubblewrap: this machine's system and Python, read-only, in namespaces of their own."""
 
 import shutil
-import site
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from caad.errors import CaadError
-from caad.runtimes import host
-from caad.runtimes.runtime import Command, Mount, Running, isolated_environment, private_mounts
+from caad.runtimes import host, host_python, inside, seccomp
+from caad.runtimes.runtime import Command, Mount, Recipe, Running
 
 SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys"),
     *("/etc/alternatives", "/etc/ld.so.cache", "/etc/ld.so.conf", "/etc/ld.so.conf.d"),
 )
-USER_SITE = "/tmp/.local"
+# In a user namespace of its own, an entry would have capabilities again. From bubblewrap 0.8 on.
+NO_NESTING = ["--unshare-user", "--disable-userns"]
 
 
 class SandboxRuntime:
@@ -28,43 +29,66 @@ class SandboxRuntime:
 
     def __init__(self, secrets: Sequence[Path]) -> None:
         self.cores: Sequence[int] = host.available_cores()
-        self.caveats: Sequence[str] = [host.OWN_PYTHON]
         self._visible = _visible_folders()
         self._covers = _covers(secrets, self._visible)
         program = shutil.which("bwrap")
         if program is None:
             raise CaadError("bubblewrap (bwrap) is not installed")
-        self._program = program
-        probe = [*self._sandbox([], gpu=False), sys.executable, "-c", ""]
-        if (result := subprocess.run(probe, capture_output=True, env={})).returncode:
-            reason = result.stderr.decode(errors="replace").strip()
-            raise CaadError(f"bubblewrap does not work here ({reason})")
+        caveats = [host_python.CAVEAT]
+        self._program = [program, *NO_NESTING]
+        if self._probe():
+            self._program = [program]
+            if reason := self._probe():
+                raise CaadError(f"bubblewrap does not work here ({reason})")
+            caveats.append("This bubblewrap cannot keep an entry from making user namespaces.")
+        if not seccomp.program():
+            caveats.append("On this processor, the sandbox cannot hold an entry to its cores.")
+        self.caveats: Sequence[str] = caveats
 
-    def prepare(self, container: str) -> str:
-        return host.python_identity()
+    def prepare(self, container: str | None, recipe: Recipe | None = None) -> str:
+        return host_python.identity()
+
+    def has_ours(self) -> bool:
+        return True
 
     def root(self, workspace: Path) -> Path:
         return Path("/")
 
     @contextmanager
     def start(self, command: Command) -> Iterator[Running]:
-        mounts = [*private_mounts(command.workspace), *command.mounts]
-        sandbox = self._sandbox(mounts, gpu=command.slot.gpu is not None)
-        path = f"{host.PYTHON_BIN}:/usr/local/bin:/usr/bin:/bin"
-        environment = {"PATH": path, **isolated_environment(command)}
-        with tempfile.TemporaryFile() as report:
-            argv = [*sandbox, "--json-status-fd", str(report.fileno())]
-            argv += ["--chdir", f"/{command.directory}", "--", *command.argv]
-            with host.spawn(argv, command.workspace, environment, command, [report]) as child:
+        workspace = command.workspace
+        environment = host_python.make_layer(workspace, Path("/"), "/usr/local/bin:/usr/bin:/bin")
+        environment |= inside.isolated_environment(command)
+        layer = Mount(workspace / host_python.LAYER, host_python.LAYER, writable=True)
+        mounts = [*inside.private_mounts(workspace), layer, *command.mounts]
+        with tempfile.TemporaryFile() as report, tempfile.TemporaryFile() as calls:
+            argv = self._sandbox(mounts, calls, gpu=command.slot.gpu is not None)
+            argv += ["--json-status-fd", str(report.fileno()), "--chdir", f"/{command.directory}"]
+            argv += ["--", *inside.isolated_argv(command)]
+            files = [report, calls]
+            with host.spawn(argv, workspace, environment, command, shared_files=files) as child:
                 yield child
             # Bubblewrap reports an exit code only if it got as far as starting the command.
             report.seek(0)
             if child.wait(0) == 1 and b"exit-code" not in report.read():
-                raise CaadError(f"Bubblewrap failed: {child.stop().decode(errors='replace')}")
+                raise CaadError(f"Bubblewrap failed: {child.log.text()}")
 
-    def _sandbox(self, mounts: Sequence[Mount], gpu: bool) -> list[str]:
-        argv = [self._program, "--unshare-all", "--die-with-parent", "--new-session"]
+    def _probe(self) -> str | None:
+        """Why the sandbox cannot start Python, or None if it can."""
+        with tempfile.TemporaryFile() as calls:
+            argv = [*self._sandbox([], calls, gpu=False), sys.executable, "-S", "-c", ""]
+            done = subprocess.run(argv, capture_output=True, env={}, pass_fds=[calls.fileno()])
+        reason = done.stderr.decode(errors="replace").strip() or f"exit code {done.returncode}"
+        return reason if done.returncode else None
+
+    def _sandbox(self, mounts: Sequence[Mount], calls: IO[bytes], gpu: bool) -> list[str]:
+        """`calls` is an empty file, through which bubblewrap gets the seccomp program."""
+        argv = [*self._program, "--unshare-all", "--die-with-parent", "--new-session"]
         argv += ["--cap-drop", "ALL", "--hostname", "entry", "--proc", "/proc", "--dev", "/dev"]
+        if program := seccomp.program():
+            calls.write(program)
+            calls.seek(0)
+            argv += ["--seccomp", str(calls.fileno())]
         for node in Path("/dev").glob("nvidia*") if gpu else ():
             argv += ["--dev-bind", str(node), str(node)]
         # The command's mounts come first, since a Python under /tmp must lie on top of them.
@@ -73,10 +97,6 @@ class SandboxRuntime:
             argv += [flag, str(mount.source), f"/{mount.target}"]
         for folder in self._visible:
             argv += ["--ro-bind-try", str(folder), str(folder)]
-        if site.ENABLE_USER_SITE:  # After `pip install --user`, and with HOME moved to /tmp.
-            packages = Path(site.getusersitepackages())
-            target = USER_SITE / packages.relative_to(site.getuserbase())
-            argv += ["--ro-bind-try", str(packages), str(target)]
         for cover in self._covers:
             argv += ["--tmpfs", str(cover), "--remount-ro", str(cover)]
         return [*argv, "--remount-ro", "/dev", "--remount-ro", "/"]
@@ -85,7 +105,8 @@ class SandboxRuntime:
 def _visible_folders() -> list[Path]:
     # A venv may be reached through links, so each step on the way to the interpreter is needed.
     interpreter = Path(sys.executable)
-    python = [Path(sys.prefix), Path(sys.base_prefix)]
+    python = [Path(sys.prefix), Path(sys.base_prefix), *map(Path, host_python.package_folders())]
+    python.append(Path(sys.base_prefix).resolve())
     while interpreter.is_symlink():
         interpreter = interpreter.parent / interpreter.readlink()
         python.append(interpreter.parent)

@@ -1,0 +1,88 @@
+"""The image files of a user's data set, and which of them each row of its CSV means."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from caad.data.labels import Row, csv_files, some
+from caad.errors import CaadError
+from caad.images import SUFFIXES
+
+
+def subfolders(folder: Path) -> list[Path]:
+    found = (path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "__")))
+    return [path for path in found if path.is_dir()]
+
+
+def unwrapped(folder: Path) -> Path:
+    """Past any folders that hold just one more, as unpacking a download leaves them."""
+    while (
+        not csv_files(folder) and not _images_in(folder) and len(below := subfolders(folder)) == 1
+    ):
+        (folder,) = below
+    return folder
+
+
+def files_below(folder: Path) -> Iterator[Path]:
+    """All but the hidden ones."""
+    for path in sorted(folder.rglob("*")):
+        hidden = any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
+        if not hidden and not path.is_dir():
+            yield path
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith("._")
+
+
+def match(
+    rows: list[Row], folder: Path, note: Callable[[str], None]
+) -> tuple[list[Row], dict[str, Path]]:
+    """The rows with their ids as the files spell them, and the file of each id that has one."""
+    root = next((path for path in subfolders(folder) if path.name.lower() == "images"), folder)
+    images = _images_in(root) or list(filter(is_image, files_below(root)))
+    by_name: dict[str, list[Path]] = {}
+    for path in images:
+        by_name.setdefault(_loose(path.stem), []).append(path)
+
+    matched: list[Row] = []
+    paths: dict[str, Path] = {}
+    claims: dict[Path, Row] = {}
+    for row in rows:
+        *folders, stem = re.split(r"[/\\]", row.stem)
+        found = by_name.get(_loose(stem), [])
+        found = [path for path in found if path.stem == stem] or found
+        found = [path for path in found if [path.parent.name] == folders[-1:]] or found
+        found = [path for path in found if row.id.endswith(path.suffix)] or found
+        if len(found) > 1:
+            both = " or ".join(map(str, found[:3]))
+            raise CaadError(f"{row.place}: the id {row.id} could be {both}. Remove one.")
+        if found:
+            if (first := claims.setdefault(found[0], row)) is not row:
+                raise CaadError(f"{row.place}: {found[0].name} is also listed at {first.place}.")
+            row = replace(row, id="/".join([*folders, found[0].stem]))
+            paths[row.id] = found[0]
+        matched.append(row)
+    if unlisted := [path.name for path in images if path not in claims]:
+        note(f"{len(unlisted)} images have no row in the CSV and are left out: {some(unlisted)}")
+    return matched, paths
+
+
+def explain_missing(rows: list[Row]) -> str:
+    message = (
+        f"{rows[0].place}: there is no PNG or JPEG for {len(rows)} of the ids, in images/ or "
+        f"beside the CSV: {some([row.id or '(empty)' for row in rows])}"
+    )
+    if any(re.fullmatch(r"\d([.,]\d+)?E\+\d+", row.id) for row in rows):
+        message += "\nA spreadsheet has turned ids into numbers. Import that column as text."
+    return message
+
+
+def _images_in(folder: Path) -> list[Path]:
+    return list(filter(is_image, sorted(folder.iterdir())))
+
+
+def _loose(stem: str) -> str:
+    """Spreadsheets drop a number's leading zeros, and Windows ignores letter case."""
+    return stem.lstrip("0") if stem.isdigit() else stem.casefold()

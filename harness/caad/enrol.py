@@ -1,0 +1,148 @@
+"""`caad new` and `caad add`: put an entry into ./submissions or ./defenses."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from caad import places, teams
+from caad.archive import MAX_GB, archive_stem, checked_archive
+from caad.contents import Contents
+from caad.discovery import entries_below, team_folders
+from caad.entry import read_contents
+from caad.errors import CaadError, EntryError
+from caad.metadata import read_metadata
+from caad.tournament import load_tournament
+from caad.track import Track
+
+STARTERS = {Track.ATTACK: "bim", Track.TARGETED: "bim", Track.DEFENSE: "classifier"}
+REPLACED = ".replaced"
+
+
+@dataclass(frozen=True)
+class Added:
+    """`previous` is where the version that it replaced is kept."""
+
+    folder: Path
+    tracks: list[Track]
+    previous: Path | None = None
+
+
+def new_entry(track: Track, name: str, baseline: str | None) -> Added:
+    """A copy of a baseline, for `track` alone."""
+    fitting = [n for n, folder in places.BASELINES.items() if track in read_metadata(folder).type]
+    baseline = baseline or STARTERS[track]
+    if baseline not in fitting:
+        raise CaadError(f"--from {baseline}: the baselines of this type are {', '.join(fitting)}.")
+    folder = _destination([track], name, advice="Choose another name.")
+    with tempfile.TemporaryDirectory() as scratch:
+        draft = Path(scratch, "entry")
+        Contents.of_folder(places.BASELINES[baseline]).copy_to(draft)
+        metadata = json.loads((draft / "metadata.json").read_bytes())
+        metadata |= {"type": track, "description": f"Started from {baseline}"}
+        (draft / "metadata.json").write_text(
+            json.dumps(metadata, indent=2) + "\n", encoding="utf-8"
+        )
+        _install(Contents.of_folder(draft), folder)
+    return Added(folder, [track])
+
+
+def add_entry(
+    source: Path, *, name: str | None, team: str | None, replace: bool, max_gb: float
+) -> Added:
+    """A folder that is in its place already only gets its `team`."""
+    if team is not None and not team.strip():
+        raise CaadError("--team needs a name.")
+    with opened_entry(source, max_gb) as origin:
+        name = entry_name(source) if name is None else name
+        try:
+            metadata = read_metadata(origin)
+            contents = read_contents(origin, metadata)
+        except EntryError as error:
+            raise CaadError(f"{source} is refused: {error}.") from None
+        folder, previous = _side(metadata.type) / name, None
+        teams.read(folder.parent)  # A damaged roster stops us before anything has changed.
+        if folder.resolve() != origin.resolve():
+            advice = "Add --replace, which keeps the old version, or choose another --name."
+            _destination(metadata.type, name, advice=advice, replace=replace)
+            previous = _install(contents, folder)
+    if team:
+        teams.assign(folder.parent, name, team.strip())
+    return Added(folder, metadata.type, previous)
+
+
+def entry_name(source: Path) -> str:
+    """An archive's own name goes before that of its wrapping folder, often just `submission`."""
+    return archive_stem(source) or (source.resolve() if source.name in ("", "..") else source).name
+
+
+@contextmanager
+def opened_entry(source: Path, max_gb: float = MAX_GB) -> Iterator[Path]:
+    """The folder of the one entry in a folder or an archive, however deeply it is wrapped."""
+    if source.is_dir():
+        yield _only_entry(source, source)
+    elif source.is_file():
+        # Beside the entries rather than in /tmp, which may be small and held in memory.
+        with (
+            checked_archive(source, max_gb) as unpack,
+            tempfile.TemporaryDirectory(dir=Path.cwd(), prefix=".caad-") as scratch,
+        ):
+            folder = Path(scratch, entry_name(source).strip(".") or "entry")
+            unpack(folder)
+            yield _only_entry(folder, source)
+    else:
+        raise CaadError(f"{source} is neither a folder nor an archive.")
+
+
+def _only_entry(folder: Path, source: Path) -> Path:
+    found = [path for path in entries_below(folder) if path == folder or not path.is_symlink()]
+    if not found:
+        raise CaadError(f"{source} holds no metadata.json.")
+    if len(found) > 1:
+        names = ", ".join(str(path.relative_to(folder)) for path in found)
+        raise CaadError(f"{source} holds several entries: {names}. Give each folder by itself.")
+    return found[0]
+
+
+def _side(tracks: list[Track]) -> Path:
+    return Path("defenses" if Track.DEFENSE in tracks else "submissions")
+
+
+def _destination(tracks: list[Track], name: str, *, advice: str, replace: bool = False) -> Path:
+    """Refuses a name that would hide the entry, or stop a run by clashing with another."""
+    unfit = not name.strip() or not name.isprintable() or len(name.encode()) > 200
+    if unfit or "/" in name or name.startswith((".", "__")):
+        raise CaadError(
+            f"{name!r:.60} cannot name an entry. A name is a short line of text with no /, and "
+            "does not start with . or __."
+        )
+    presets = [load_tournament(preset, {}).rules.enrolments() for preset in places.presets()]
+    ours = {each for preset in presets for track in tracks for each in preset.get(track, {})}
+    if name.casefold() in {*ours, "baselines", "failed", teams.ROSTER}:
+        raise CaadError(f"The name {name} is taken by caad or its presets. Choose another.")
+    folder = _side(tracks) / name
+    beside = [path.absolute() for path in folder.parent.glob("*")]
+    nested = [path for path in team_folders([]) if path.is_relative_to(folder.parent.absolute())]
+    for other in beside + nested:
+        if other.name.casefold() == name.casefold():
+            if not other.is_relative_to(folder.absolute()):
+                raise CaadError(f"The name {name} is taken by {other}. Choose another.")
+            if not replace:
+                raise CaadError(f"{folder} exists already. {advice}")
+    return folder
+
+
+def _install(contents: Contents, folder: Path) -> Path | None:
+    """The entry appears whole, by a rename. Returns where its earlier version is kept."""
+    folder.parent.mkdir(exist_ok=True)
+    previous = None
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".caad-") as scratch:
+        contents.copy_to(Path(scratch, "entry"))
+        if folder.exists():
+            previous = places.dated_folder(folder.parent / REPLACED / folder.name)
+            previous.parent.mkdir(parents=True, exist_ok=True)
+            folder.rename(previous)
+        Path(scratch, "entry").rename(folder)
+    return previous

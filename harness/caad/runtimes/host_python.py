@@ -1,0 +1,52 @@
+"""caad's own Python, which the sandbox and process runtimes give an entry in place of an image."""
+
+import platform
+import site
+import sys
+import sysconfig
+from functools import cache
+from pathlib import Path
+
+from caad.contents import digest_of
+
+CAVEAT = "Entries run on caad's own Python, not in the `container` or Dockerfile that they name."
+LAYER = "caad/python"
+INTERPRETER = Path(sys.executable).resolve()
+
+
+@cache
+def identity() -> str:
+    """Changes with the version of Python or of any installed package."""
+    folders = [Path(folder) for folder in sys.path if folder]
+    packages = {path.name for folder in folders for path in folder.glob("*.dist-info")}
+    return f"python-{platform.python_version()}-{digest_of(sorted(packages))[:16]}"
+
+
+def package_folders() -> list[str]:
+    sites = [*site.getsitepackages(), site.getusersitepackages()]
+    return [folder for folder in sys.path if folder in sites]
+
+
+def make_layer(workspace: Path, root: Path, path: str) -> dict[str, str]:
+    """An empty venv over our packages, so that what an entry installs with pip is its own.
+
+    Returns the variables that put it before `path`, for a command that sees it below `root`.
+    """
+    layer = workspace / LAYER
+    packages = Path(sysconfig.get_path("purelib", "venv", vars={"base": str(layer)}))
+    packages.mkdir(parents=True)
+    (layer / "bin").mkdir()
+    # pip allows --user only in a venv that includes the system's packages.
+    settings = f"home = {INTERPRETER.parent}\ninclude-system-site-packages = true\n"
+    (layer / "pyvenv.cfg").write_text(settings, encoding="utf-8")
+    lines = [f"import site; site.addsitedir({folder!a})\n" for folder in package_folders()]
+    (packages / "caad.pth").write_text("".join(lines), encoding="ascii")
+    for version in ("", "3", sysconfig.get_python_version()):
+        (layer / f"bin/python{version}").symlink_to(INTERPRETER)
+        pip = layer / f"bin/pip{version}"
+        pip.write_text('#!/bin/sh\nexec python3 -m pip "$@"\n', encoding="ascii")
+        pip.chmod(0o755)
+    return {
+        "PATH": f"{root / LAYER}/bin:{Path(sys.executable).parent}:{path}",
+        "PYTHONUSERBASE": str(root / LAYER),
+    }

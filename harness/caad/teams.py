@@ -1,0 +1,35 @@
+"""Which team an entry belongs to. The organiser keeps that beside the entries, never in them."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from caad.errors import CaadError, explain
+from caad.places import DROP_FOLDERS
+
+ROSTER = "teams.json"
+
+
+def by_folder(roots: Iterable[Path]) -> dict[Path, str]:
+    """The teams named in the drop folders of `roots`, by the entry's real path."""
+    sides = dict.fromkeys(root / side for root in roots for side in DROP_FOLDERS)
+    return {(side / name).resolve(): team for side in sides for name, team in read(side).items()}
+
+
+def read(side: Path) -> dict[str, str]:
+    path = side / ROSTER
+    if not path.is_file():
+        return {}
+    try:
+        return TypeAdapter(dict[str, str]).validate_python(json.loads(path.read_bytes()))
+    except ValueError as error:
+        problem = explain(error) if isinstance(error, ValidationError) else error
+        raise CaadError(f'{path} must be like {{"entry": "team"}}: {problem}') from None
+
+
+def assign(side: Path, name: str, team: str) -> None:
+    text = json.dumps(read(side) | {name: team}, indent=2, sort_keys=True, ensure_ascii=False)
+    (side / f".{ROSTER}").write_text(text + "\n", encoding="utf-8")
+    (side / f".{ROSTER}").replace(side / ROSTER)

@@ -1,0 +1,141 @@
+"""All that has to be at hand before the first job: store, runtime, models, images and data."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from caad import places
+from caad.batch import Shard, prepare_shards
+from caad.contents import Contents
+from caad.data.dataset import Dataset, load_dataset
+from caad.devices import Devices, choose_devices
+from caad.entry import Barred, Entry
+from caad.errors import CaadError, EntryError
+from caad.job import Conditions, Player
+from caad.lineup import Lineup
+from caad.models import Model, ModelShelf
+from caad.options import Options
+from caad.output.export import foreign_files
+from caad.reporter import Reporter
+from caad.runtimes.choice import choose_runtime
+from caad.runtimes.runtime import Recipe, Runtime
+from caad.slots import LocalSlots
+from caad.store import Store, open_store
+from caad.tournament import Tournament
+from caad.track import Track
+
+
+@dataclass(frozen=True, eq=False)
+class Venue:
+    """Each entry of the line-up is among `attacks`, `defenses` or `barred`."""
+
+    store: Store
+    runtime: Runtime
+    devices: Devices
+    slots: LocalSlots
+    dataset: Dataset
+    shards: list[Shard]
+    terms: Conditions
+    attacks: list[Player]
+    defenses: list[Player]
+    barred: list[Barred]
+
+    @property
+    def description(self) -> str:
+        isolation = "" if self.runtime.isolated else " (not isolated)"
+        device = ", ".join(gpu.name for gpu in self.devices.gpus) or self.devices.kind
+        return f"runtime {self.runtime.name}{isolation}, on {device}"
+
+
+@contextmanager
+def open_venue(
+    tournament: Tournament,
+    options: Options,
+    lineup: Lineup,
+    reporter: Reporter,
+    note: Callable[[str], None],
+) -> Iterator[Venue]:
+    """`note` takes what belongs on the run's record, and `reporter` the passing news."""
+    rules = tournament.rules
+    entries = [entry for entry in lineup if isinstance(entry, Entry)]
+    barred = [entry for entry in lineup if isinstance(entry, Barred)]
+    with open_store(options.out, foreign_files) as store:
+        runtime = choose_runtime(
+            options.runtime,
+            entries,
+            out=options.out,
+            dataset=tournament.dataset_path,
+            images=options.images,
+            command_line=options.command_line,
+            note=note,
+        )
+        shelf = ModelShelf(store, tournament.folder, options.models, reporter.note)
+        models = _fetch_models(entries, shelf, barred)
+        with store.scratch() as scratch:
+            dataset = load_dataset(tournament, scratch, note)
+            _check_heads(models, dataset)
+            shards = prepare_shards(dataset, rules.size, store, note)
+        devices = choose_devices(options.device, options.gpus, runtime, store, note)
+        slots = LocalSlots(runtime.cores, devices, options.jobs)
+        players = _equip(models, runtime, devices, barred)
+        yield Venue(
+            store=store,
+            runtime=runtime,
+            devices=devices,
+            slots=slots,
+            dataset=dataset,
+            shards=shards,
+            terms=Conditions(rules.seed, dataset.space, devices.kind, runtime.name, rules.limits),
+            attacks=[player for player in players if player.entry.track is not Track.DEFENSE],
+            defenses=[player for player in players if player.entry.track is Track.DEFENSE],
+            barred=barred,
+        )
+
+
+def _fetch_models(
+    entries: list[Entry], shelf: ModelShelf, barred: list[Barred]
+) -> dict[Entry, tuple[Model, ...]]:
+    """An entry whose own model does not exist joins `barred`."""
+    models = {}
+    for entry in entries:
+        try:
+            models[entry] = shelf.for_entry(entry)
+        except EntryError as error:
+            barred.append(Barred(entry.name, entry.track, entry.folder, str(error)))
+    return models
+
+
+def _check_heads(models: dict[Entry, tuple[Model, ...]], dataset: Dataset) -> None:
+    """The kit refuses a head of another size, and no team is to blame for the tournament's."""
+    given = [models[entry] for entry in models if entry.models and entry.traits.uses_kit]
+    for model in dict.fromkeys(model for each in given for model in each):
+        if model.classes not in (None, dataset.space.classes):
+            raise CaadError(
+                f"The model {model.name} has {model.classes} classes, but the data set has "
+                f"{dataset.space.classes}. If the model is right, add --classes {model.classes}; "
+                "if not, name `models` for this data set in a tournament file."
+            )
+
+
+def _equip(
+    models: dict[Entry, tuple[Model, ...]], runtime: Runtime, devices: Devices, barred: list[Barred]
+) -> list[Player]:
+    """An entry whose own image does not exist joins `barred`. One error names all the others."""
+    kit = Contents.of_folder(places.KIT)
+    players, troubles = [], []
+    for entry, its_models in models.items():
+        container = entry.metadata.image(gpu=devices.kind == "cuda")
+        has_recipe = (entry.folder / "Dockerfile").is_file()
+        recipe = Recipe(entry.name, entry.contents, entry.may_build) if has_recipe else None
+        try:
+            image = runtime.prepare(container, recipe)
+            players.append(Player(entry, its_models, image, kit if entry.traits.uses_kit else None))
+        except EntryError as error:
+            barred.append(Barred(entry.name, entry.track, entry.folder, str(error)))
+        except CaadError as error:
+            if container is None:
+                raise
+            troubles.append(str(error))
+    if troubles:
+        raise CaadError("\n".join(dict.fromkeys(troubles)))
+    return players

@@ -1,0 +1,203 @@
+"""`caad new` and `caad add`, and the archives that strangers send."""
+
+import io
+import re
+import shlex
+import stat
+import tarfile
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from caad.archive import MAX_GB
+from caad.enrol import add_entry
+from caad.errors import CaadError
+from support import ANSWER_ONE, BRIGHTEN, COPY, ROOT, caad, leaderboard, make_entry, play
+
+ENTRY = {"metadata.json": '{"type": "attack", "entry_point": "run.sh"}', "run.sh": COPY}
+
+
+def add(source, name=None, team=None, replace=False, max_gb=MAX_GB):
+    return add_entry(Path(source), name=name, team=team, replace=replace, max_gb=max_gb)
+
+
+def make_archive(name, members):
+    """A member is its text, or (tar's type, link target). A list may hold a name twice."""
+    members = members.items() if isinstance(members, dict) else members
+    if name.endswith(".zip"):
+        with zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED) as archive:
+            for path, content in members:
+                info = zipfile.ZipInfo(path)
+                if isinstance(content, tuple):
+                    info.external_attr, content = (stat.S_IFLNK | 0o777) << 16, content[1]
+                archive.writestr(info, content, zipfile.ZIP_DEFLATED)
+        return name
+    with tarfile.open(name, "w:gz") as archive:
+        for path, content in members:
+            info = tarfile.TarInfo(path)
+            if isinstance(content, tuple):
+                (info.type, info.linkname), content = content, ""
+            info.size = len(content)
+            archive.addfile(info, io.BytesIO(content.encode()))
+    return name
+
+
+def link(target):
+    return tarfile.SYMTYPE, target
+
+
+def everything(folder="."):
+    return sorted(str(path) for path in Path(folder).rglob("*"))
+
+
+@pytest.fixture
+def inner(monkeypatch):
+    """Work two levels down, so that a path that escapes still lands where the test looks."""
+    top = Path.cwd()
+    Path("a/b").mkdir(parents=True)
+    monkeypatch.chdir("a/b")
+    return top
+
+
+@pytest.mark.parametrize("suffix", ["zip", "tar.gz"])
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ({"../escaped": "x"}, "leads out"),
+        ({"sub/../../../escaped": "x"}, "leads out"),
+        ({"TOP/escaped": "x"}, "leads out"),
+        ({"out": link("..")}, "link out leads out"),
+        ({"out": link("TOP")}, "link out leads out"),
+        ({"here": link("."), "out": link("here/..")}, "link out leads out"),
+        ({"sub/up": link(".."), "sub/up/file": "x"}, "below a link"),
+        ({"big": "0" * 1_100_000}, "more than 0.001 GB"),
+        ({f"part{n}": "0" * 400_000 for n in range(3)}, "more than 0.001 GB"),
+        ({"d/" * 101 + "file": "x"}, "100 levels"),
+        ({"./run.sh": "x"}, "twice"),
+    ],
+)
+def test_a_sly_archive_is_refused_with_nothing_written(inner, suffix, members, message):
+    def placed(value):
+        return (
+            link(placed(value[1])) if isinstance(value, tuple) else value.replace("TOP", str(inner))
+        )
+
+    members = {placed(name): placed(content) for name, content in members.items()}
+    archive = make_archive(f"team.{suffix}", ENTRY | members)
+    before, stamp = everything(inner), Path.cwd().stat().st_mtime_ns
+    with pytest.raises(CaadError, match=f"team.{suffix} is refused: .*{message}"):
+        add(archive, max_gb=0.001)
+    assert (everything(inner), Path.cwd().stat().st_mtime_ns) == (before, stamp)
+
+
+@pytest.mark.parametrize(
+    ("name", "members", "message"),
+    [
+        ("t.zip", {"..\\escaped": "x"}, "leads out"),
+        ("t.zip", {"C:\\escaped": "x"}, "leads out"),
+        ("t.tgz", {"hard": (tarfile.LNKTYPE, "../secret")}, "hard link"),
+        ("t.tgz", {"big": "0" * 600_000, "again": (tarfile.LNKTYPE, "big")}, "more than"),
+        ("t.tgz", {"pipe": (tarfile.FIFOTYPE, "")}, "neither a file nor a folder"),
+        ("t.zip", {"metadata.json": "{"}, "Invalid JSON"),
+    ],
+)
+def test_what_only_one_format_can_hold_is_refused_too(inner, name, members, message):
+    make_archive(name, ENTRY | members)
+    with pytest.raises(CaadError, match=message):
+        add(name, max_gb=0.001)
+    assert everything() == [name]
+
+
+def test_the_size_limit_holds_by_default_and_is_read_from_the_headers():
+    header = tarfile.TarInfo("weights")
+    header.size = 9 << 30
+    Path("bomb.tar").write_bytes(header.tobuf() + bytes(1024))
+    assert "unpacks to more than 8 GB" in caad("add", "bomb.tar", code=1)
+    assert everything() == ["bomb.tar"]
+
+
+@pytest.mark.parametrize("name", ["team.zip", "team.tar.gz"])
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[: len(b) // 2], lambda b: b"", lambda b: b[:50] + b"xxxx" + b[54:]]
+)
+def test_a_damaged_archive_is_named(name, damage):
+    path = Path(make_archive(name, ENTRY))
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(CaadError, match=f"{name} is not a readable zip or tar"):
+        add(name)
+    assert everything() == [name]
+
+
+@pytest.mark.parametrize("name", ["red team.zip", "red team.tar.gz"])
+def test_an_archive_from_a_mac_is_unwrapped_and_named_for_itself(name):
+    members = {f"submission/final/{path}": text for path, text in ENTRY.items()}
+    members |= {"submission/final/start": link("run.sh"), "submission/final/._run.sh": "x"}
+    members |= {"__MACOSX/submission/final/metadata.json": "x", "submission/.DS_Store": "x"}
+    assert add(make_archive(name, members)).folder == Path("submissions/red team")
+    assert [path.name for path in map(Path, everything("submissions/red team"))] == [
+        "metadata.json", "run.sh", "start",
+    ]  # fmt: skip
+
+
+def test_added_entries_play_for_their_team_and_a_replaced_one_is_kept(small_contest):
+    make_entry("inbox/v1", "attack", COPY)
+    make_entry("inbox/v2", "attack", BRIGHTEN.format(by=16))
+    make_entry("inbox/guard", "defense", ANSWER_ONE)
+    caad("add", "inbox/v1", "--name", "blade", "--team", "Red")
+    add("inbox/guard", team="red")
+    assert "--replace" in caad("add", "inbox/v2", "--name", "blade", code=1)
+    kept = re.search(r"kept in (\S+)\.", caad("add", "inbox/v2", "--name", "blade", "--replace"))[1]
+    assert COPY in Path(kept, "run.sh").read_text()
+
+    make_archive("submissions/forgotten.zip", ENTRY)
+    assert "forgotten.zip is packed" in play()
+    row = leaderboard()["attack", "blade"]
+    assert (row["team"], row["score"], row["answers"]) == ("Red", "4", "4")
+    assert {name for _, name in leaderboard()} == {"blade", "copy", "guard", "reader"}
+
+
+def test_an_entry_cannot_give_itself_a_team(small_contest):
+    Path("submissions/copy/submissions").mkdir()
+    Path("submissions/copy/submissions/teams.json").write_text('{"..": "blue"}')
+    make_entry("submissions/copy", "attack", COPY, team="blue")
+    add("defenses/reader", team="blue")
+    play("--entries", "submissions/copy", "--entries", "defenses")
+    assert [row["team"] for row in leaderboard().values()] == ["", "blue"]
+
+
+@pytest.mark.parametrize("name", ["", "../up", ".hidden", "baselines", "NWSec", "Copy", "a\nb"])
+def test_a_name_that_would_hide_the_entry_or_clash_is_refused(small_contest, name):
+    make_entry("inbox/team", "attack", COPY)
+    before = everything()
+    with pytest.raises(CaadError, match=r"cannot name an entry|is taken"):
+        add("inbox/team", name=name, replace=True)
+    assert everything() == before
+
+
+def test_an_archive_of_several_entries_names_them():
+    members = {f"{folder}/{path}": text for path, text in ENTRY.items() for folder in "ab"}
+    with pytest.raises(CaadError, match="several entries: a, b"):
+        add(make_archive("both.zip", members))
+
+
+def test_new_entries_of_each_kind_play_as_they_are(small_contest, tiny_model):
+    for kind in ("attack", "targeted_attack", "defense"):
+        assert "caad check" in caad("new", kind, f"my_{kind}")
+    assert "exists already" in caad("new", "attack", "my_attack", code=1)
+    assert "classifier, jpeg" in caad("new", "defense", "d", "--from", "bim", code=1)
+    Path("t.toml").write_text(f'models = ["{tiny_model}"]')
+    play("t.toml", "--first-label", 1)
+    ours = {key: row["status"] for key, row in leaderboard().items() if key[1].startswith("my_")}
+    assert ours == {(kind, f"my_{kind}"): "ok" for kind in ("attack", "targeted_attack", "defense")}
+
+
+@pytest.mark.slow
+def test_the_three_commands_of_the_teams_page_reach_the_leaderboard():
+    block = re.search(r"```sh\n(.*?)```", (ROOT / "docs/teams.md").read_text(), re.DOTALL)[1]
+    commands = [shlex.split(line, comments=True) for line in block.splitlines()]
+    assert [words[:2] for words in commands] == [["caad", each] for each in ("new", "check", "run")]
+    for words in commands:
+        caad(*words[1:])
+    row = leaderboard("results/quick")["attack", commands[0][-1]]
+    assert row["status"] == "ok" and int(row["rank"]) <= 3

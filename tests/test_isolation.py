@@ -1,0 +1,101 @@
+"""What an entry can reach and learn. As a plain process it reaches all, which proves the probes."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from caad import batch
+from caad.options import Options
+from caad.referee import run_tournament
+from caad.reporter import Reporter
+from caad.tournament import load_tournament
+from support import ANSWER_ONE, COPY, isolating, leaderboard, logs, make_dataset, make_entry, play
+
+pytestmark = pytest.mark.usefixtures("small_contest")
+
+
+def test_only_a_process_reaches_the_host(runtime, server):
+    here = Path.cwd()
+    Path("planted").write_text("planted-file\n")
+    proxies = {"proxies": {"default": {"httpProxy": "http://planted-password@proxy.invalid"}}}
+    Path("config.json").write_text(json.dumps(proxies))
+    connect = f"import socket; socket.create_connection(('127.0.0.1', {server.server_port}), 2)"
+    script = f"""
+        cat {here}/planted {here}/data/images.csv {here}/defenses/reader/main.py
+        env; cat /proc/$PPID/environ
+        python3 -c "{connect}" && echo reached-listener
+        {COPY}
+        for f in "$1"/*.png; do chmod u+w "$f"; echo >> "$f" && echo changed-input; done
+        touch "$1/more" && echo added-input
+    """
+    mount = f"{here}:{here}"  # In each of the forms that container tools take.
+    make_entry("submissions/spy", "attack", script, volumes=[mount], mounts=[mount], binds=[mount])
+    play(runtime=runtime.name, env={"PLANTED": "planted-variable", "DOCKER_CONFIG": str(here)})
+
+    (log,) = logs("spy")
+    signs = ["planted-file", "TrueLabel", "getpixel", "planted-variable", "reached-listener"]
+    signs += ["changed-input", "added-input"]
+    assert [sign for sign in signs if sign in log] == ([] if runtime.isolated else signs)
+    assert "planted-password" not in log
+    assert leaderboard()["defense", "reader"]["rate"] == "1.0"
+
+
+@isolating
+def test_metadata_mounts_nothing_from_outside_the_entry(runtime):
+    private = Path("private").resolve()
+    private.mkdir()
+    (private / "config.json").write_text("{}")
+    (private / "model.safetensors").write_text("planted-weights")
+    ways = {"absolute": str(private), "climbs": "../../private", "linked": "model", "files": "."}
+    for name, model in ways.items():
+        make_entry(f"submissions/{name}", "attack", f"cat /caad/models/*/*; {COPY}", models=[model])
+    Path("submissions/linked/model").symlink_to("../../private")
+    for path in private.iterdir():
+        Path("submissions/files", path.name).symlink_to(path)
+    make_entry("submissions/image", "attack", COPY, container=f"-v {private}:/x caad-entry")
+    play(runtime=runtime.name)
+    assert {leaderboard()["attack", name]["status"] for name in ways} == {"invalid"}
+    assert not any("planted" in path.read_text() for path in Path("out").rglob("log.txt"))
+
+
+def test_names_order_dates_and_variables_are_the_same_whatever_the_labels_and_ids(runtime):
+    look = """
+        cd "$1"; ls -f | sort; stat -c "%n %Y" *; cat *.csv 2> /dev/null
+        stat -c "%.9Z %n" *.png | sort | cut -d " " -f 2; cd - > /dev/null
+        env | grep ^CAAD_ | grep -v DEADLINE | sort; echo "${1##*/} ${2##*/}"
+    """
+    make_entry("submissions/spy", "targeted_attack", look + COPY)
+    make_entry("defenses/watcher", "defense", look + ANSWER_ONE)
+    options = ["--seed", 987654, "--first-label", 1]
+    play(*options, runtime=runtime.name)
+    seen = logs("spy"), logs("watcher")
+    assert len(re.findall(r"^[0-9a-f]{24}_0\.png 1500000000$", seen[0][0], re.MULTILINE)) == 4
+    assert "CAAD_SEED=" in seen[0][0] and "987654" not in seen[0][0]
+
+    # The same pixels and targets, with other labels, other ids in reverse order, and opponents.
+    rows = ["ImageId,TrueLabel,TargetClass"]
+    for number in range(1, 5):
+        Path(f"data/images/photo{number}.png").rename(f"data/images/secret{9 - number}.png")
+        rows.append(f"secret{9 - number},{number + 500},{number + 1}")
+    Path("data/images.csv").write_text("\n".join(rows))
+    Path("submissions/copy").rename("submissions/another")
+    Path("defenses/reader").rename("defenses/other")
+    Path("out").rename("before")
+    play(*options, runtime=runtime.name)
+    assert (logs("spy"), logs("watcher")) == seen
+
+
+def test_batches_do_not_follow_the_ids_which_may_go_by_class(monkeypatch):
+    images = sorted((make_dataset("many", 12) / "images").iterdir())
+    for number, path in enumerate(images):
+        Path("sorted", "ab"[number // 6]).mkdir(parents=True, exist_ok=True)
+        path.rename(Path("sorted", "ab"[number // 6], path.name))
+    monkeypatch.setattr(batch, "BATCH_IMAGES", 6)
+    tournament = load_tournament("quick", {"dataset": str(Path("sorted").resolve())})
+    make_entry("defenses/reader", "defense", ANSWER_ONE)
+    options = Options(out=Path("out"), baselines=False, runtime="process", device="cpu")
+    contest = run_tournament(tournament, options, Reporter())
+    labels = [example.label for example in contest.dataset.examples]
+    assert [{labels[i] for i in r.shard.indices} for r in contest.rounds] == [{0, 1}, {0, 1}]
