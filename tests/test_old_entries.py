@@ -179,3 +179,13 @@ def test_a_dockerfile_is_built_only_with_consent(runtime, built_images):
     assert not docker.from_env().volumes.list(filters={"label": "caad.store"})
     assert "Building the Dockerfile of own" not in play("--build", "own", runtime="docker")
     assert entries_run() == []
+
+
+@in_docker
+def test_only_an_old_pip_is_told_to_install_under_home(runtime, built_images):
+    for name, version in {"old": "9.0.1", "new": "20.0"}.items():
+        entry = make_entry(f"submissions/{name}", "attack", f"pip install x.whl; {COPY}")
+        (entry / "pip").write_text(f'#!/bin/sh\necho "pip {version} user=$PIP_USER"\n')
+        (entry / "Dockerfile").write_text("FROM caad-entry\nCOPY pip /usr/local/bin/pip\n")
+    play("--build", "old", "--build", "new", runtime="docker")
+    assert logs("old") + logs("new") == ["pip 9.0.1 user=1\n", "pip 20.0 user=\n"]

@@ -10,6 +10,7 @@ from PIL import Image
 from caad.data.labels import LabelSpace
 from caad.errors import CaadError
 from support import (
+    BRIGHTEN,
     BY_BRIGHTNESS,
     COPY,
     labelled,
@@ -163,3 +164,12 @@ def test_labels_from_0_stop_a_run_of_team_entries_that_count_from_1(small_contes
     assert "copy (attack" not in output and not Path("out/leaderboard.csv").exists()
     play("--first-label", 1)
     assert leaderboard()["defense", "reader"]["status"] == "labels_off_by_one"
+
+
+def test_a_targeted_attack_that_aims_one_class_off_is_named(small_contest):
+    make_entry("submissions/sound", "targeted_attack", BRIGHTEN.format(by=20))
+    make_entry("submissions/off", "targeted_attack", BRIGHTEN.format(by=40))
+    play("--epsilon", 40)
+    assert leaderboard()["targeted_attack", "sound"]["status"] == "ok"
+    row = leaderboard()["targeted_attack", "off"]
+    assert row["status"] == "labels_off_by_one" and "counted from 0, not 1" in row["detail"]

@@ -105,9 +105,10 @@ def test_a_peak_of_memory_between_two_checks_is_caught(runtime):
     [
         "exec 3> hidden; rm hidden; head -c 5000000 /dev/zero >&3; sleep 5",
         "seq 1000 | xargs touch",
+        "mkdir d; exec 3> d/f; chmod 0 d; head -c 5000000 /dev/zero >&3",
     ],
 )
-def test_deleted_and_empty_files_count_as_output(runtime, script):
+def test_deleted_empty_and_locked_up_files_count_as_output(runtime, script):
     assert run(runtime, shell(runtime, script, disk=1 << 20)).status is Status.DISK
 
 

@@ -164,7 +164,7 @@ def _answers(job: Job, result: Result, venue: Venue) -> Iterator[Finding]:
         yield Finding(OK, "answers", f"{count} of {count} images have {in_range}")
     if bad < count:
         labels = [example.label for example in venue.dataset.examples]
-        yield _labels(answers, labels, "its answers", "clean images right", venue)
+        yield _labels(answers, labels, "clean images right", venue, aimed=False)
 
 
 def _aim(job: Job, venue: Venue, arena: Arena) -> Finding:
@@ -176,16 +176,15 @@ def _aim(job: Job, venue: Venue, arena: Arena) -> Finding:
     answers = game.job.batch.in_data_order(arena.results[game.job.key].answers)
     targets = [example.target for example in venue.dataset.examples]
     hit = f"targets hit on {game.job.player.entry.name}"
-    # To aim one class too high is to read the labels as counting from one less.
-    return _labels(answers, targets, "the classes that it aims at", hit, venue, sign=-1)
+    return _labels(answers, targets, hit, venue, aimed=True)
 
 
 def _labels(
-    answers: list[int], wanted: list[int], what: str, success: str, venue: Venue, sign: int = 1
+    answers: list[int], wanted: list[int], success: str, venue: Venue, aimed: bool
 ) -> Finding:
     shift = label_shift(answers, wanted)
     if shift:
-        return Finding(FAIL, "labels", venue.dataset.space.explain_shift(what, sign * shift))
+        return Finding(FAIL, "labels", venue.dataset.space.explain_shift(shift, aimed))
     text = f"{sum(a == w for a, w in zip(answers, wanted, strict=True))} of {len(wanted)} {success}"
     if shift is None:
         return Finding(NOTE, "labels", f"{text}: too few to tell if its labels are off by one")

@@ -92,6 +92,23 @@ class Contest:
             standings += sorted(rows, key=lambda row: (row.rank or np.inf, row.entry))
         return standings
 
+    @cached_property
+    def _defense_shifts(self) -> list[int | None]:
+        return [scores.label_shift(clean, self.answers.labels) for clean in self.answers.clean]
+
+    def _shift(self, player: Player) -> int | None:
+        """By how much an entry's labels are off. An attack's show in sound defenses' answers."""
+        if player.entry.track is Track.DEFENSE:
+            return self._defense_shifts[self.defenses.index(player)]
+        if player.entry.track is not Track.TARGETED:
+            return None
+        strongest = self.answers.adversarial[self.attacks.index(player), :, -1]
+        return scores.agreed_shift(
+            scores.label_shift(answers, self.answers.targets)
+            for answers, shift in zip(strongest, self._defense_shifts, strict=True)
+            if shift == 0
+        )
+
     def _standing(self, player: Player, score: scores.Score | None, rank: int | None) -> Standing:
         entry = player.entry
         results = [self.results[key] for key in self.jobs[player]]
@@ -109,10 +126,6 @@ class Contest:
             index = self.defenses.index(player)
             accuracy = np.mean(self.answers.clean[index] == self.answers.labels)
             row = replace(row, clean_accuracy=round(float(accuracy), 6))
-            clean, labels = self.answers.clean[index].tolist(), self.answers.labels.tolist()
-            if shift := scores.label_shift(clean, labels):
-                details.append(self.dataset.space.explain_shift("its answers", shift))
-                row = replace(row, status=Status.OFF_BY_ONE if status is Status.OK else status)
             if missing := self.answers.missing[index]:
                 details.append(f"{missing} answers missing or invalid")
             if not self.judges[index]:
@@ -126,6 +139,9 @@ class Contest:
             if clipped:
                 excess = max(result.largest_excess for result in results)
                 details.append(f"{clipped} images clipped, by up to {excess} levels")
+        if shift := self._shift(player):
+            details.append(self.dataset.space.explain_shift(shift, entry.track is Track.TARGETED))
+            row = replace(row, status=Status.OFF_BY_ONE if status is Status.OK else status)
         if score is None:
             row = replace(row, status=Status.UNSCORED)
             details.append("no opponent counts")

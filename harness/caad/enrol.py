@@ -18,6 +18,7 @@ from caad.tournament import load_tournament
 from caad.track import Track
 
 STARTERS = {Track.ATTACK: "bim", Track.TARGETED: "bim", Track.DEFENSE: "classifier"}
+FIRST_STEPS = 3  # So that the first try takes seconds on a CPU.
 REPLACED = ".replaced"
 
 
@@ -33,7 +34,7 @@ class Added:
 def new_entry(track: Track, name: str, baseline: str | None) -> Added:
     """A copy of a baseline, for `track` alone."""
     fitting = [n for n, folder in places.BASELINES.items() if track in read_metadata(folder).type]
-    baseline = baseline or STARTERS[track]
+    chosen, baseline = baseline, baseline or STARTERS[track]
     if baseline not in fitting:
         raise CaadError(f"--from {baseline}: the baselines of this type are {', '.join(fitting)}.")
     folder = _destination([track], name, advice="Choose another name.")
@@ -42,10 +43,14 @@ def new_entry(track: Track, name: str, baseline: str | None) -> Added:
         Contents.of_folder(places.BASELINES[baseline]).copy_to(draft)
         metadata = json.loads((draft / "metadata.json").read_bytes())
         metadata |= {"type": track, "description": f"Started from {baseline}"}
+        if not chosen and "steps" in metadata["params"]:
+            metadata["params"]["steps"] = FIRST_STEPS
         (draft / "metadata.json").write_text(
             json.dumps(metadata, indent=2) + "\n", encoding="utf-8"
         )
         _install(Contents.of_folder(draft), folder)
+    for path in folder.iterdir():
+        path.chmod(0o644)
     return Added(folder, [track])
 
 

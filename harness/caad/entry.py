@@ -12,14 +12,16 @@ from caad.metadata import Metadata
 from caad.track import Track
 
 CODE_BYTES = 1 << 20  # Larger files are taken for data.
+PIP_INSTALL = re.compile(rb"pip[0-9.]*\W{1,5}install")
 FIXED_PATH = re.compile(rb"(?<![\w.})])/(tmp|dev/shm)\b")
 
 
 @dataclass(frozen=True)
 class Traits:
-    """What an entry's code shows: a use of the kit, of `/tmp` or `/dev/shm`, and of Windows."""
+    """What an entry's code shows: a use of the kit, pip, `/tmp` or `/dev/shm`, and Windows."""
 
     uses_kit: bool
+    uses_pip: bool
     fixed_paths: bool
     windows_scripts: list[str]
 
@@ -65,7 +67,8 @@ def read_contents(folder: Path, metadata: Metadata) -> Contents:
 
 
 def read_traits(contents: Contents, metadata: Metadata) -> Traits:
-    uses_kit, fixed_paths, windows_scripts = False, False, []
+    uses_kit = uses_pip = fixed_paths = False
+    windows_scripts = []
     for name, path in contents.paths.items():
         if path.is_symlink() or path.is_dir() or path.stat().st_size >= CODE_BYTES:
             continue
@@ -73,11 +76,12 @@ def read_traits(contents: Contents, metadata: Metadata) -> Traits:
         uses_kit |= b"caadkit" in data
         if b"\0" in data:
             continue
+        uses_pip |= bool(PIP_INSTALL.search(data))
         fixed_paths |= bool(FIXED_PATH.search(data))
         script = name.endswith(".sh") or Path(name) == Path(metadata.entry_point)
         if (script or data.removeprefix(BOM_UTF8).startswith(b"#!")) and as_unix(data) != data:
             windows_scripts.append(name)
-    return Traits(uses_kit, fixed_paths, windows_scripts)
+    return Traits(uses_kit, uses_pip, fixed_paths, windows_scripts)
 
 
 def as_unix(script: bytes) -> bytes:

@@ -9,7 +9,7 @@ from caad.errors import CaadError
 from caad.lineup import Lineup, check_known
 from caad.options import Options
 from caad.play import Arena
-from caad.scores import label_shift
+from caad.scores import agreed_shift, label_shift
 from caad.tournament import Tournament
 from caad.track import Track
 from caad.venue import Venue
@@ -58,9 +58,7 @@ def check_labels(venue: Venue, arena: Arena, vouched: bool, note: Callable[[str]
         )
         for game in games
     }
-    if 0 in shifts.values():
-        return
-    if shift := next(filter(None, shifts.values()), None):
+    if shift := agreed_shift(shifts.values()):
         names = ", ".join(name for name in shifts if shifts[name] == shift)
         first = dataset.space.first_label
         advice = f"{'Add 1 to' if shift > 0 else 'Take 1 from'} each label"
@@ -73,7 +71,7 @@ def check_labels(venue: Venue, arena: Arena, vouched: bool, note: Callable[[str]
             f"clean images are right if the labels count from {first - shift}, not {first}. "
             f"{advice}."
         )
-    if baselines:
+    if baselines and shift is None:
         note(
             f"{baselines[0].entry.name} gets few of the clean images right. Check that the labels "
             "are those of its model, in the same order."

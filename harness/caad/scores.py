@@ -1,14 +1,13 @@
 """Scoring: pure functions over arrays of predictions. Only here do the true labels come in."""
 
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Labels = NDArray[np.int32]
 Counts = NDArray[np.int64]
@@ -89,19 +88,24 @@ def wilson_interval(rate: float, trials: int) -> tuple[float, float]:
     return max(0.0, middle - half), min(1.0, middle + half)
 
 
-def label_shift(predictions: Sequence[int], labels: Sequence[int]) -> int | None:
+def label_shift(predictions: ArrayLike, labels: ArrayLike) -> int | None:
     """What must be added to the labels for a sound classifier to fit them: 0, +1 or -1.
 
     None if it fits none of them, or fits a shift no better than chance or a constant answer would.
     """
-    pairs = [(p - label, label) for p, label in zip(predictions, labels, strict=True) if p >= 0]
-    counts = Counter(offset for offset, _ in pairs)
-    for shift in (-1, 1):
-        runner_up = max((n for offset, n in counts.items() if offset != shift), default=0)
-        classes = {label for offset, label in pairs if offset == shift}
-        if counts[shift] > 3 * runner_up and counts[shift] >= len(labels) / 4 and len(classes) > 1:
-            return shift
-    return 0 if counts[0] >= len(labels) / 4 and counts[0] == max(counts.values()) else None
+    said, true = np.asarray(predictions), np.asarray(labels)
+    offsets, counts = np.unique((said - true)[said >= 0], return_counts=True)
+    if not len(counts) or counts.max() < len(true) / 4:
+        return None
+    shift = int(offsets[counts.argmax()])
+    clear = counts.max() > 3 * np.delete(counts, counts.argmax()).max(initial=0)
+    varied = len(set(true[said - true == shift])) > 1
+    return shift if shift == 0 or (abs(shift) == 1 and clear and varied) else None
+
+
+def agreed_shift(shifts: Iterable[int | None]) -> int | None:
+    """What several classifiers suggest. One that fits the labels as they are settles it."""
+    return min((shift for shift in shifts if shift is not None), key=abs, default=None)
 
 
 def _score(points: Counts, answers: Answers) -> Score | None:

@@ -28,8 +28,11 @@ class LabelSpace:
     def last_label(self) -> int:
         return self.first_label + self.classes - 1
 
-    def explain_shift(self, what: str, shift: int) -> str:
-        first = self.first_label
+    def explain_shift(self, shift: int, aimed: bool) -> str:
+        """`shift` is the answers less the labels or, if an attack `aimed`, less its targets."""
+        what, first = "its answers", self.first_label
+        if aimed:  # To aim one class too high is to read the labels as counting from one less.
+            what, shift = "the classes that it aims at", -shift
         return f"{what} look off by one, as if labels counted from {first + shift}, not {first}"
 
 

@@ -22,11 +22,11 @@ from caad.runtimes.docker_images import DockerImages
 from caad.runtimes.docker_sweep import sweep, swept_if_killed
 from caad.runtimes.runtime import Command, Recipe, Running
 from caad.runtimes.supervision import OUR_PROCESSES
+from caad.status import Status
 
 OWNER_LABEL, LAUNCH_LABEL = "caad.store", "caad.launch"
+CGROUPS = {"MemoryLimit": Status.MEMORY, "PidsLimit": Status.PROCESSES}
 PROXIES = ("http_proxy", "https_proxy", "ftp_proxy", "no_proxy")
-# From version 20 on, pip turns to $HOME by itself when it cannot write to the system.
-PIP_20_RELEASED = "2020-01-21"
 
 
 class DockerRuntime:
@@ -51,7 +51,7 @@ class DockerRuntime:
         count = self._info["NCPU"]
         ours = host.available_cores()
         self.cores: Sequence[int] = ours if len(ours) <= count else range(count)
-        watched = "caad checks twice a second instead, if the daemon runs on this machine."
+        watched = "caad checks twice a second instead, if the daemon is local, and can miss a peak."
         features = {
             "MemoryLimit": f"memory; {watched}",
             "PidsLimit": f"processes; {watched}",
@@ -65,6 +65,8 @@ class DockerRuntime:
             for feature, what in features.items()
             if feature not in self._enforced
         ]
+        if self._podman:
+            self.caveats = [*self.caveats, "Podman lets an entry make user namespaces of its own."]
         with _daemon_errors():
             sweep(self._client, f"{OWNER_LABEL}={self._owner}")
 
@@ -81,6 +83,9 @@ class DockerRuntime:
 
     @contextmanager
     def start(self, command: Command) -> Iterator[Running]:
+        for mount in command.mounts:
+            if not mount.source.exists():  # Podman would make a folder in its place.
+                raise CaadError(f"{mount.source} is gone. Run again.")
         launch = uuid.uuid4().hex
         label = f"{LAUNCH_LABEL}={launch}"
         with _daemon_errors(), ThreadPoolExecutor(1) as waiter, swept_if_killed(label):
@@ -90,22 +95,23 @@ class DockerRuntime:
                 sweep(self._client, label)
 
     def options(self, command: Command, launch: str) -> dict[str, Any]:
-        slot, limits, image = command.slot, command.limits, self._images.describe(command.image)
+        slot, limits = command.slot, command.limits
         labels = {OWNER_LABEL: self._owner, LAUNCH_LABEL: launch}
         mounts = [
             DockerMount(f"/{m.target}", str(m.source), type="bind", read_only=not m.writable)
             for m in (*inside.private_mounts(command.workspace), *command.mounts)
         ]
         # Left to the daemon, an image's VOLUME would be writable, and outside the disk limit.
-        volumes = {os.path.normpath(f"/{path.lstrip('/')}") for path in image.volumes}
+        volumes = self._images.volumes(command.image)
         mounts += [
             DockerMount(path, f"caad-{launch}-{number}", read_only=True, labels=labels)
             for number, path in enumerate(volumes - {mount["Target"] for mount in mounts})
         ]
         environment = inside.isolated_environment(command)
+        cgroups = [status for name, status in CGROUPS.items() if name in self._enforced]
         options: dict[str, Any] = {
             "image": command.image,
-            "command": inside.isolated_argv(command, cgroup="PidsLimit" in self._enforced),
+            "command": inside.isolated_argv(command, cgroups),
             "working_dir": f"/{command.directory}",
             "environment": environment,
             "mounts": mounts,
@@ -122,8 +128,6 @@ class DockerRuntime:
         }
         if self._podman:  # It would hand on the proxies of its own environment.
             environment |= dict.fromkeys([*PROXIES, *map(str.upper, PROXIES)], "")
-        if image.created < PIP_20_RELEASED:
-            environment["PIP_USER"] = "1"
         # Under either of these, the entry could not use its mounts.
         if "userns" in self._security:
             options["userns_mode"] = "host"

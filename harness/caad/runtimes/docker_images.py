@@ -7,7 +7,6 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -26,15 +25,8 @@ REFERENCE = re.compile(r"[A-Za-z0-9][\w.:@-]*(/[A-Za-z0-9][\w.:@-]*)*", re.ASCII
 OWN_REGISTRY = re.compile(r"(?!(index\.)?docker\.io/)([^/]*[.:][^/]*|localhost)/")
 REFUSAL = re.compile("denied|unauthorized|manifest unknown|not found|http 404", re.IGNORECASE)
 HOST_TROUBLE = re.compile("no space left|toomanyrequests|docker.io/v2|dial tcp", re.IGNORECASE)
+FAILED_STEP = re.compile('The command|building at STEP "RUN')  # Such an error quotes the team.
 BUILD_SECONDS = 3600
-
-
-@dataclass(frozen=True)
-class Description:
-    """`created` is an ISO time, and `volumes` are the paths that the image declares."""
-
-    created: str
-    volumes: list[str]
 
 
 class DockerImages:
@@ -48,7 +40,7 @@ class DockerImages:
         self._note = note
         self._ids: dict[str, str] = {}
         self._failures: dict[str, str] = {}
-        self._descriptions: dict[str, Description] = {}
+        self._volumes: dict[str, set[str]] = {}
 
     def identify(self, container: str | None, recipe: Recipe | None) -> str:
         """The image's ID, which keeps its meaning if the tag moves during the run."""
@@ -64,12 +56,12 @@ class DockerImages:
         except EntryError as error:
             raise EntryError(f"{error}. It also brings a Dockerfile. {consent}") from None
 
-    def describe(self, image: str) -> Description:
-        if image not in self._descriptions:
-            found = self._client.images.get(image).attrs
-            volumes = (found.get("Config") or {}).get("Volumes") or {}
-            self._descriptions[image] = Description(found.get("Created") or "", list(volumes))
-        return self._descriptions[image]
+    def volumes(self, image: str) -> set[str]:
+        """The paths that the image declares as volumes."""
+        if image not in self._volumes:
+            paths = (self._client.images.get(image).attrs.get("Config") or {}).get("Volumes") or {}
+            self._volumes[image] = {os.path.normpath(f"/{path.lstrip('/')}") for path in paths}
+        return self._volumes[image]
 
     def ours_is_built(self) -> bool:
         name = self._replacements.get(OUR_IMAGE, OUR_IMAGE)
@@ -154,7 +146,7 @@ class DockerImages:
             return built
         self._note("".join(output).strip())
         reason = output[-1].strip()
-        if _hosts_fault(reason) and not reason.startswith("The command"):
+        if _hosts_fault(reason) and not FAILED_STEP.match(reason):
             raise CaadError(f"The Dockerfile of {recipe.entry} cannot be built here: {reason}")
         raise EntryError(f"its Dockerfile does not build: {reason:.200}")
 

@@ -24,7 +24,7 @@ def identity() -> str:
 
 def package_folders() -> list[str]:
     sites = [*site.getsitepackages(), site.getusersitepackages()]
-    return [folder for folder in sys.path if folder in sites]
+    return [str(Path(folder).resolve()) for folder in sys.path if folder in sites]
 
 
 def make_layer(workspace: Path, root: Path, path: str) -> dict[str, str]:

@@ -4,13 +4,19 @@ A fault that shows only at the command's end is left as a mark: an empty file in
 entry could forge one, but only against itself.
 """
 
+from collections.abc import Collection
 from pathlib import Path
 
 from caad.runtimes.runtime import Command, Mount
 from caad.status import Status
 
 # Helpers such as multiprocessing's resource tracker end just after their parent.
-GRACE_SECONDS = 0.3
+GRACE_SECONDS = 0.5
+# The counter's name, and its file under cgroup v2 and v1.
+CGROUP_COUNTERS = {
+    Status.PROCESSES: ("max", "pids.events", "pids/pids.events"),
+    Status.MEMORY: ("oom_kill", "memory.events", "memory/memory.oom_control"),
+}
 
 
 def mark_path(root: Path, status: Status) -> Path:
@@ -30,24 +36,29 @@ def isolated_environment(command: Command) -> dict[str, str]:
     return {"HOME": "/tmp", "USER": "entry", "LANG": "C.UTF-8", **command.environment}
 
 
-def isolated_argv(command: Command, cgroup: bool = False) -> list[str]:
+def isolated_argv(command: Command, cgroups: Collection[Status] = ()) -> list[str]:
     """The command as a shell's child, in a namespace whose other processes are all its own.
 
     Through a shell, a script that cannot start is the entry's exit code, not the host's error.
-    With `cgroup`, a fork that the kernel refused is marked too.
+    `cgroups` are the limits that the command's own cgroup enforces. It counts each breach, which
+    the exit code may not show, and those counts are gone once the container has ended.
     """
-    refused_forks = f"""
-        for file in /sys/fs/cgroup/pids.events /sys/fs/cgroup/pids/pids.events; do
-            [ -r $file ] && read -r _ count < $file && [ "$count" != 0 ] &&
-                : > {mark_path(Path("/"), Status.PROCESSES)}
-        done"""
-    script = f"""
-        ulimit -c 0
-        PATH=$PATH:$HOME/.local/bin
-        "$@"
-        code=$?
-        {refused_forks if cgroup else ""}
-        others() {{ [ $PPID -le 1 ] && kill -s 0 -- -1 2> /dev/null; }}
-        others && sleep {GRACE_SECONDS} && others && : > {mark_path(Path("/"), Status.LEFTOVERS)}
-        exit $code"""
-    return ["/bin/sh", "-c", script, "entry", *command.argv]
+
+    def mark(status: Status) -> str:
+        return f": > {mark_path(Path('/'), status)}"
+
+    lines = ["ulimit -c 0", "PATH=$PATH:$HOME/.local/bin", '"$@"', "code=$?"]
+    for status in cgroups:
+        counter, *files = CGROUP_COUNTERS[status]
+        lines += [
+            f"[ -r /sys/fs/cgroup/{file} ] && while read -r name count; do "
+            f'[ "$name" = {counter} ] && [ "$count" != 0 ] && {mark(status)}; '
+            f"done < /sys/fs/cgroup/{file}"
+            for file in files
+        ]
+    lines += [
+        "others() { [ $PPID -le 1 ] && kill -s 0 -- -1 2> /dev/null; }",
+        f"others && sleep {GRACE_SECONDS} && others && {mark(Status.LEFTOVERS)}",
+        "exit $code",
+    ]
+    return ["/bin/sh", "-c", "\n".join(lines), "entry", *command.argv]
