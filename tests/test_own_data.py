@@ -49,11 +49,11 @@ def test_kaggles_download_reads_packed_or_wrapped():
 
 def test_ids_that_a_spreadsheet_or_a_person_respelt_give_the_same_examples():
     make_dataset("data", 3)
-    for number, name in enumerate(["007.png", "0010.jpg", "Cat.PNG"], 1):
+    for number, name in enumerate(["007.png", "0010.jpg", "Café.PNG"], 1):
         Path(f"data/images/photo{number}.png").rename(Path("data/images", name))
-    Path("data/images.csv").write_text("ImageId,TrueLabel\n007,1\n0010,2\nCat,3\n")
+    Path("data/images.csv").write_text("ImageId,TrueLabel\n007,1\n0010,2\nCafé,3\n")
     clean = load().examples
-    Path("data/images.csv").write_text("filename;label\n7;1\n10.jpg;2\ncat.png;3\n")
+    Path("data/images.csv").write_text("filename;label\n7;1\n10.jpg;2\ncafe\u0301.png;3\n")
     assert load().examples == clean
 
 
@@ -71,6 +71,16 @@ def test_an_id_that_is_not_clear_is_named(ids, message):
         Path(f"data/images/photo{number}.png").rename(f"data/images/{name}.png")
     Path("data/images.csv").write_text("ImageId,TrueLabel\n" + "".join(f"{i},1\n" for i in ids))
     with pytest.raises(CaadError, match=message):
+        load()
+
+
+def test_an_id_with_a_folder_means_the_file_in_that_folder():
+    class_folders("cat", "dog")
+    Path("data/labels.csv").write_text("path,label\ndog\\1.JPEG,2\ncat/1.JPEG,1\n")
+    assert [(e.path.parent.name, e.label) for e in load().examples] == [("cat", 1), ("dog", 2)]
+    Path("data/labels.csv").write_text("path,label\ncat/1.JPEG,1\n")
+    Path("data/cat/1.JPEG").unlink()
+    with pytest.raises(CaadError, match="no PNG or JPEG for 1 of the ids"):
         load()
 
 

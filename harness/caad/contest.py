@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from caad import scores
+from caad import scores, teams
 from caad.data.dataset import Dataset
 from caad.entry import Barred
 from caad.job import NO_ANSWER, Job, Player, Result
@@ -71,8 +71,7 @@ class Contest:
         """Track by track, the best first."""
         rivals = np.ones((len(self.attacks), len(self.defenses)), bool)
         for row, attack in zip(rivals, self.attacks, strict=True):
-            if team := (attack.entry.team or "").casefold():
-                row[:] = [(d.entry.team or "").casefold() != team for d in self.defenses]
+            row[:] = [not teams.same(attack.entry.team, d.entry.team) for d in self.defenses]
         targeted = np.array([a.entry.track is Track.TARGETED for a in self.attacks], bool)
         results = scores.attack_scores(self.answers, targeted, rivals & self.judges)
         results += scores.defense_scores(self.answers, rivals)

@@ -87,7 +87,8 @@ def read_answers(path: Path, stems: Collection[str], space: LabelSpace) -> Answe
             stem, label = stem_of(name.strip().rpartition("/")[2]), whole_number(text)
             if stem not in stems:
                 if number or label is not None:  # Otherwise it is a header.
-                    faults.add("answered for names that no input has")
+                    unknown = "answered for names that no input has"
+                    faults.add(unknown if text else "wrote rows with no label after a comma")
                 continue
             if label is None:
                 faults.add("answered with text, or with a number that is no label")

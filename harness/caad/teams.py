@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
+from unicodedata import normalize
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -16,6 +17,15 @@ def by_folder(roots: Iterable[Path]) -> dict[Path, str]:
     """The teams named in the drop folders of `roots`, by the entry's real path."""
     sides = dict.fromkeys(root / side for root in roots for side in DROP_FOLDERS)
     return {(side / name).resolve(): team for side in sides for name, team in read(side).items()}
+
+
+def same(one: str | None, other: str | None) -> bool:
+    """However the name was typed. Entries without a team are nobody's team-mates."""
+
+    def plain(name: str) -> list[str]:
+        return normalize("NFKC", name).casefold().split()
+
+    return bool(one and other and plain(one) == plain(other))
 
 
 def read(side: Path) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
+from unicodedata import normalize
 
 from caad import places
 from caad.data import files
@@ -86,7 +87,8 @@ def _interpret(names: list[str], class_list: Path, rules: Rules) -> tuple[LabelS
 
 def _read_class_list(path: Path, names: list[str]) -> Labels:
     lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    listed = [line.strip() for line in lines if line.strip()]
+    spelt = {normalize("NFC", name): name for name in names}  # macOS takes accents apart.
+    listed = [spelt.get(normalize("NFC", line), line) for line in map(str.strip, lines) if line]
     order = {name: index for index, name in enumerate(listed)}
     if twice := [name for index, name in enumerate(listed) if order[name] != index]:
         raise CaadError(f"{path} lists {some(twice)} twice.")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from unicodedata import normalize
 
 from caad.data.labels import Row, csv_files, some
 from caad.errors import CaadError
@@ -53,7 +54,10 @@ def match(
         *folders, stem = re.split(r"[/\\]", row.stem)
         found = by_name.get(_loose(stem), [])
         found = [path for path in found if path.stem == stem] or found
-        found = [path for path in found if [path.parent.name] == folders[-1:]] or found
+        if folders:  # cat/1.jpg is not dog/1.jpg, but old/place/1.jpg may be 1.jpg.
+            found = [
+                p for p in found if p.parent == root or _loose(p.parent.name) == _loose(folders[-1])
+            ]
         found = [path for path in found if row.id.endswith(path.suffix)] or found
         if len(found) > 1:
             both = " or ".join(map(str, found[:3]))
@@ -72,7 +76,7 @@ def match(
 def explain_missing(rows: list[Row]) -> str:
     message = (
         f"{rows[0].place}: there is no PNG or JPEG for {len(rows)} of the ids, in images/ or "
-        f"beside the CSV: {some([row.id or '(empty)' for row in rows])}"
+        f"beside the CSV: {some([row.id for row in rows])}"
     )
     if any(re.fullmatch(r"\d([.,]\d+)?E\+\d+", row.id) for row in rows):
         message += "\nA spreadsheet has turned ids into numbers. Import that column as text."
@@ -84,5 +88,5 @@ def _images_in(folder: Path) -> list[Path]:
 
 
 def _loose(stem: str) -> str:
-    """Spreadsheets drop a number's leading zeros, and Windows ignores letter case."""
-    return stem.lstrip("0") if stem.isdigit() else stem.casefold()
+    """Spreadsheets drop leading zeros, Windows ignores case, and macOS takes accents apart."""
+    return stem.lstrip("0") if stem.isdigit() else normalize("NFC", stem).casefold()

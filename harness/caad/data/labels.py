@@ -58,8 +58,9 @@ def stem_of(name: str) -> str:
 def whole_number(text: str) -> int | None:
     """The value of `7`, of `7.0` as spreadsheets write it, or of `7.00e+00` as NumPy does."""
     text = text.strip()
-    if re.fullmatch(r"[0-9]\.[0-9]{1,20}e\+0[0-8]", text):
-        return int(float(text)) if float(text).is_integer() else None
+    if match := re.fullmatch(r"[0-9]\.([0-9]{1,20})[eE]\+0([0-8])", text):
+        rounded = len(match[1]) < int(match[2])
+        return None if rounded or not float(text).is_integer() else int(float(text))
     match = re.fullmatch(r"([0-9]{1,9})(?:[.,]0{1,2}|\.0{4,})?", text)
     return int(match[1]) if match else None
 
@@ -148,4 +149,6 @@ def _row(cells: dict[str, str], place: str, space: LabelSpace) -> Row:
         return value
 
     target = label("TargetClass") if cells.get("TargetClass", "").strip() else None
-    return Row(cells.get("ImageId", "").strip(), label("TrueLabel"), target, place)
+    if not (image := cells.get("ImageId", "").strip()):
+        raise CaadError(f"{place}: ImageId is empty.")
+    return Row(image, label("TrueLabel"), target, place)
