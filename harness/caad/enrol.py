@@ -1,10 +1,12 @@
 """`caad new` and `caad add`: put an entry into ./submissions or ./defenses."""
 
 import json
+import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from caad import places, teams
@@ -48,9 +50,9 @@ def new_entry(track: Track, name: str, baseline: str | None) -> Added:
         (draft / "metadata.json").write_text(
             json.dumps(metadata, indent=2) + "\n", encoding="utf-8"
         )
-        _install(Contents.of_folder(draft), folder)
-    for path in folder.iterdir():
-        path.chmod(0o644)
+        for path in draft.iterdir():
+            path.chmod(0o644)
+        _install(partial(shutil.move, draft), folder)
     return Added(folder, [track])
 
 
@@ -72,7 +74,10 @@ def add_entry(
         if folder.resolve() != origin.resolve():
             advice = "Add --replace, which keeps the old version, or choose another --name."
             _destination(metadata.type, name, advice=advice, replace=replace)
-            previous = _install(contents, folder)
+            unpacked = source.is_file()
+            previous = _install(
+                partial(shutil.move, origin) if unpacked else contents.copy_to, folder
+            )
     if team:
         teams.assign(folder.parent, name, team.strip())
     return Added(folder, metadata.type, previous)
@@ -139,12 +144,12 @@ def _destination(tracks: list[Track], name: str, *, advice: str, replace: bool =
     return folder
 
 
-def _install(contents: Contents, folder: Path) -> Path | None:
+def _install(put: Callable[[Path], object], folder: Path) -> Path | None:
     """The entry appears whole, by a rename. Returns where its earlier version is kept."""
     folder.parent.mkdir(exist_ok=True)
     previous = None
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".caad-") as scratch:
-        contents.copy_to(Path(scratch, "entry"))
+        put(Path(scratch, "entry"))
         if folder.exists():
             previous = places.dated_folder(folder.parent / REPLACED / folder.name)
             previous.parent.mkdir(parents=True, exist_ok=True)

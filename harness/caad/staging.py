@@ -24,12 +24,6 @@ ANSWERS = f"{DEFENSE_OUTPUT}/result.csv"
 
 FILE_TIME = 1_500_000_000
 
-# Only from version 20 on does pip turn to $HOME by itself when the system is read-only.
-FOR_OLD_PIP = """
-    case $(pip --version 2> /dev/null) in "pip "[0-9].* | "pip 1"[0-9].*) export PIP_USER=1 ;; esac
-    exec "$@"
-"""
-
 
 def stage(launch: Launch, workspace: Path, runtime: Runtime, slot: Slot) -> Command:
     job = launch[0]
@@ -67,10 +61,9 @@ def stage(launch: Launch, workspace: Path, runtime: Runtime, slot: Slot) -> Comm
     argv = ["python3", script] if script.endswith(".py") else [script]
     argv += [str(root / INPUT), str(root / (ANSWERS if defends else output))]
     argv += [] if defends else [str(job.epsilon)]
-    if entry.traits.uses_pip:
-        argv = ["/bin/sh", "-c", FOR_OLD_PIP, "entry", *argv]
     unique = list({mount.target: mount for mount in mounts}.values())
-    return Command(argv, CODE, environment, workspace, unique, player.image, slot, limits)
+    image, uses_pip = player.image, entry.traits.uses_pip
+    return Command(argv, CODE, environment, workspace, unique, image, slot, limits, uses_pip)
 
 
 def _environment(job: Job, slot: Slot) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """One container, from its start to its exit code."""
 
+from collections.abc import Iterator
 from concurrent.futures import Executor, wait
 from contextlib import closing, suppress
 from datetime import datetime
@@ -26,13 +27,18 @@ def start_container(
     """The caller removes the container, which ends `waiter`'s wait and the log's reading too."""
     try:
         container = client.containers.create(**options)
-        log = Log(container.attach(stream=True), command.limits.log)
+        log = Log(_until_closed(container.attach(stream=True)), command.limits.log)
         container.start()
     except APIError as error:
         if any(sign in str(error.explanation) for sign in UNUSABLE_IMAGE):
             return _FailedStart(str(error.explanation))
         raise
     return _RunningContainer(container, command, log, waiter)
+
+
+def _until_closed(stream: Any) -> Iterator[bytes]:
+    with closing(stream):
+        yield from stream
 
 
 class _FailedStart:

@@ -3,8 +3,9 @@
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -28,15 +29,17 @@ class Child:
         self._keeper, self._lifeline = keeper, keeper.stdin
         self.pid: int | None = keeper.pid
         self.log = Log(_chunks(keeper.stdout), log_limit)
+        # With a time-out, Popen.wait polls, and would notice the end up to 50 ms late.
+        self._waiter = threading.Thread(target=keeper.wait, daemon=True)
+        self._waiter.start()
 
     def wait(self, seconds: float) -> int | None:
-        with suppress(subprocess.TimeoutExpired):
-            self._keeper.wait(seconds)
+        self._waiter.join(seconds)
         return self._keeper.returncode
 
     def stop(self) -> None:
         self._lifeline.close()
-        self._keeper.wait()
+        self._waiter.join()
 
 
 @contextmanager

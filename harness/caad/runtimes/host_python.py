@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from caad.contents import digest_of
+from caad.runtimes.runtime import Command
 
 CAVEAT = "Entries run on caad's own Python, not in the `container` or Dockerfile that they name."
 LAYER = "caad/python"
@@ -27,17 +28,18 @@ def package_folders() -> list[str]:
     return [str(Path(folder).resolve()) for folder in sys.path if folder in sites]
 
 
-def make_layer(workspace: Path, root: Path, path: str) -> dict[str, str]:
+def make_layer(command: Command, root: Path, path: str) -> dict[str, str]:
     """An empty venv over our packages, so that what an entry installs with pip is its own.
 
     Returns the variables that put it before `path`, for a command that sees it below `root`.
     """
-    layer = workspace / LAYER
+    layer = command.workspace / LAYER
     packages = Path(sysconfig.get_path("purelib", "venv", vars={"base": str(layer)}))
     packages.mkdir(parents=True)
     (layer / "bin").mkdir()
     # pip allows --user only in a venv that includes the system's packages.
-    settings = f"home = {INTERPRETER.parent}\ninclude-system-site-packages = true\n"
+    system = "true" if command.uses_pip else "false"
+    settings = f"home = {INTERPRETER.parent}\ninclude-system-site-packages = {system}\n"
     (layer / "pyvenv.cfg").write_text(settings, encoding="utf-8")
     lines = [f"import site; site.addsitedir({folder!a})\n" for folder in package_folders()]
     (packages / "caad.pth").write_text("".join(lines), encoding="ascii")

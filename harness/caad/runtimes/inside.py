@@ -47,7 +47,11 @@ def isolated_argv(command: Command, cgroups: Collection[Status] = ()) -> list[st
     def mark(status: Status) -> str:
         return f": > {mark_path(Path('/'), status)}"
 
-    lines = ["ulimit -c 0", "PATH=$PATH:$HOME/.local/bin", '"$@"', "code=$?"]
+    lines = ["ulimit -c 0", "PATH=$PATH:$HOME/.local/bin"]
+    if command.uses_pip:  # Only from version 20 on does pip turn to $HOME by itself.
+        old = '"pip "[0-9].* | "pip 1"[0-9].*'
+        lines += [f"case $(pip -V 2> /dev/null) in {old}) export PIP_USER=1 ;; esac"]
+    lines += ['"$@"', "code=$?"]
     for status in cgroups:
         counter, *files = CGROUP_COUNTERS[status]
         lines += [

@@ -41,7 +41,7 @@ class ProcessRuntime:
                 link.symlink_to(mount.source)
         environment = {
             **{name: value for name, value in os.environ.items() if not name.startswith("CAAD_")},
-            **host_python.make_layer(workspace, workspace, ":".join(os.get_exec_path())),
+            **host_python.make_layer(command, workspace, ":".join(os.get_exec_path())),
             **command.environment,
         }
         # Through a shell, a script that cannot start is the entry's exit code.

@@ -53,6 +53,7 @@ class Command:
     image: str
     slot: Slot
     limits: Limits
+    uses_pip: bool = False
 
 
 @dataclass(frozen=True)

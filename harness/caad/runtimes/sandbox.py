@@ -57,7 +57,7 @@ class SandboxRuntime:
     @contextmanager
     def start(self, command: Command) -> Iterator[Running]:
         workspace = command.workspace
-        environment = host_python.make_layer(workspace, Path("/"), "/usr/local/bin:/usr/bin:/bin")
+        environment = host_python.make_layer(command, Path("/"), "/usr/local/bin:/usr/bin:/bin")
         environment |= inside.isolated_environment(command)
         layer = Mount(workspace / host_python.LAYER, host_python.LAYER, writable=True)
         mounts = [*inside.private_mounts(workspace), layer, *command.mounts]
