@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+from collections.abc import Callable
 from contextlib import chdir
 from functools import partial
 
@@ -33,11 +34,11 @@ def time_adding(name: str, count: int, size: int) -> None:
         for number in range(count):
             archive.writestr(f"{number // 100}/{number}", os.urandom(size))
     unpack = f"import shutil; shutil.unpack_archive('{name}.zip', 'plain')"
-    rivals = {
+    rivals: dict[str, Callable[[], object]] = {
         "plain": partial(subprocess.run, [sys.executable, "-c", unpack], check=True),
         "ours": partial(caad, "add", f"{name}.zip"),
     }
-    plain, ours = measuring.median_seconds({**rivals}, 1).values()
+    plain, ours = measuring.median_seconds(rivals, 1).values()
     print(f"add {name:11} {ours:5.2f} s; unpacking alone {plain:5.2f} s; {ours / plain:.1f}x")
     shutil.rmtree("submissions")
     shutil.rmtree("plain")

@@ -57,7 +57,7 @@ def runtime(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("runtime")
     try:
         return choose_runtime(
-            request.param, [], out=folder, dataset=folder, images={}, command_line=[], note=print
+            request.param, [], out=folder, secrets=[], images={}, command_line=[], note=print
         )
     except CaadError as error:
         support.lacking(str(error))

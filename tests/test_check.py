@@ -63,6 +63,15 @@ def test_each_fault_is_reported(kind, code, metadata, expected):
     assert all(re.search(expected[topic], found[topic]) for topic in found), found
 
 
+def test_the_tournaments_parameters_apply_and_other_teams_need_not_be_there():
+    Path("t.toml").write_text(
+        'build = ["other"]\n[attacks.other]\nentry = "submissions/other"\n'
+        '[attacks.mine]\nentry = "entry"\ncode = 5'
+    )
+    make_entry("entry", "attack", 'echo "$CAAD_PARAMS"; exit 1', params={"code": 0})
+    assert '{"code": 5}' in faults(check("entry", "--tournament=t.toml", code=1))["run"]
+
+
 def test_an_entry_that_passes_on_a_few_images_but_would_time_out_on_all_is_reported():
     make_dataset("data", 12)
     for copy in range(100):

@@ -49,6 +49,11 @@ def prefixed(prefix, weights):
             "w.ckpt",
             lambda w, p: torch.save({"state_dict": prefixed("model._orig_mod.", w)}, p),
         ),
+        (
+            "test_resnet",
+            "w.ckpt",
+            lambda w, p: torch.save(prefixed("m.", w) | {"loss.w": IMAGES}, p),
+        ),
         ("test_vit", "w.pth", torch.save),
     ],
 )
@@ -64,6 +69,10 @@ def test_a_checkpoint_gives_the_logits_that_it_gave_in_training(architecture, na
 @pytest.mark.parametrize(
     ("saved", "options", "message"),
     [
+        (lambda n: prefixed("a.", n.state_dict()) | prefixed("b.", n.state_dict()), {}, "several"),
+        (lambda n: {1: IMAGES}, {}, "--key"),
+        (lambda n: n.state_dict(), {"key": "ema"}, "no part named ema"),
+        (lambda n: n.state_dict(), {"arguments": {"act_layer": "foo"}}, "cannot be built"),
         (lambda n: n, {}, "holds more than weights"),
         (
             lambda n: {"args": argparse.Namespace(), "model": n.state_dict()},

@@ -1,6 +1,8 @@
 """`caad new` and `caad add`, and the archives that strangers send."""
 
+import gzip
 import io
+import random
 import re
 import shlex
 import stat
@@ -158,12 +160,37 @@ def test_added_entries_play_for_their_team_and_a_replaced_one_is_kept(small_cont
 
 
 def test_an_entry_cannot_give_itself_a_team(small_contest):
-    Path("submissions/copy/submissions").mkdir()
-    Path("submissions/copy/submissions/teams.json").write_text('{"..": "blue"}')
-    make_entry("submissions/copy", "attack", COPY, team="blue")
+    make_entry("inbox/red/submissions/sly", "attack", COPY, team="blue")
+    Path("inbox/red/submissions/teams.json").write_text('{"sly": "blue"}')
     add("defenses/reader", team="blue")
-    play("--entries", "submissions/copy", "--entries", "defenses")
+    assert "teams.json is not read" in play("--entries", "inbox/red", "--entries", "defenses")
     assert [row["team"] for row in leaderboard().values()] == ["", "blue"]
+
+
+def test_an_entry_gets_its_team_where_it_lies_and_an_old_version_can_come_back(small_contest):
+    make_entry("submissions/red/wrapped", "defense", ANSWER_ONE)
+    assert add("submissions/red", team="red").folder == Path("submissions/red/wrapped")
+    kept = add(make_entry("v2", "attack", "true"), name="copy", replace=True).previous
+    add(kept, name="copy", replace=True)
+    play()
+    assert leaderboard()["defense", "wrapped"]["team"] == "red"
+    assert leaderboard()["attack", "copy"]["status"] == "ok"
+
+
+def test_a_tar_that_is_damaged_past_its_first_files_is_refused():
+    members = ENTRY | {"weights": random.Random(0).randbytes(9000).hex()}
+    packed = Path(make_archive("team.tgz", members)).read_bytes()
+    Path("team.tgz").write_bytes(packed[:-8] + bytes(4) + packed[-4:])  # Its checksum.
+    Path("team.tar").write_bytes(gzip.decompress(packed)[: 4 * 512 + 100])
+    for name in ("team.tgz", "team.tar"):
+        with pytest.raises(CaadError, match="not a readable zip or tar"):
+            add(name)
+
+
+def test_a_zip_without_the_utf8_flag_keeps_its_names():
+    path = Path(make_archive("team.zip", ENTRY | {"modXXle": "x"}))
+    path.write_bytes(path.read_bytes().replace(b"modXXle", "modèle".encode()))
+    assert (add(path).folder / "modèle").exists()
 
 
 @pytest.mark.parametrize("name", ["", "../up", ".hidden", "baselines", "NWSec", "Copy", "a\nb"])

@@ -76,6 +76,14 @@ def test_entries_that_cannot_play_are_listed_and_the_rest_play_on():
     Path("defenses/empty").mkdir()
     Path("defenses/empty/root").symlink_to("/")
     make_entry("submissions/wordy", "attack", COPY, params={"text": "x"})
+    (make_entry("submissions/long", "attack", COPY) / (("d" * 250 + "/") * 5)).mkdir(parents=True)
+    (make_entry("submissions/loops", "attack", COPY, models=["./m"]) / "m").symlink_to("m")
+    make_entry("submissions/names", "attack", COPY, models=["./" + "m" * 300])
+    many = make_entry("submissions/many", "attack", COPY, models=["."])
+    for name in ["config.json", *(f"{number}.safetensors" for number in range(40))]:
+        (many / name).write_text("{}")
+    Path("submissions/team").mkdir()
+    Path("submissions/team/borrows").symlink_to("../copy")
     path = Path("submissions/wordy/metadata.json")
     path.write_text(path.read_text().replace('"x"', '"%s"' % ("\U0001f600" * 12000)))
     (make_entry("submissions/deep", "attack", COPY) / ("d/" * 120)).mkdir(parents=True)
@@ -87,7 +95,12 @@ def test_entries_that_cannot_play_are_listed_and_the_rest_play_on():
         ("attack", "peeks"): "outside the entry",
         ("attack", "links"): "stay inside the entry",
         ("attack", "wordy"): "params: Value error, they take more than",
-        ("attack", "deep"): "nested more than",
+        ("attack", "deep"): "more than 100 levels",
+        ("attack", "long"): "1000 bytes",
+        ("attack", "loops"): "no folder",
+        ("attack", "names"): "cannot be had",
+        ("attack", "many"): "more than 32 files",
+        ("attack", "borrows"): "a link inside a team's folder",
         ("defense", "garbled"): "Invalid JSON",
         ("defense", "empty"): "no metadata.json",
     }
@@ -104,6 +117,15 @@ def test_only_a_trusted_defense_sees_two_versions_of_an_image_at_once():
     play("--trust", "counter", "--rerun", "counter", "--first-label", 1)
     assert [int(log) for log in logs("counter")] == [8, 8]
     assert leaderboard()["defense", "counter"]["score"] == apart
+    play()
+    assert [int(log) for log in logs("counter")] == [4, 4]
+
+
+def test_an_entry_cannot_stop_the_run_by_claiming_that_the_disk_is_full():
+    Path("t.toml").write_text("[limits]\ndisk_gb = 1e9")
+    make_entry("submissions/cries", "attack", "echo No space left on device; exit 1")
+    play("t.toml")
+    assert leaderboard()["attack", "cries"]["status"] == "crashed"
 
 
 def test_if_a_shared_launch_fails_each_job_runs_alone():

@@ -2,6 +2,9 @@
 
 import json
 import re
+import subprocess
+import sysconfig
+import venv
 from pathlib import Path
 
 import pytest
@@ -11,7 +14,17 @@ from caad.options import Options
 from caad.referee import run_tournament
 from caad.reporter import Reporter
 from caad.tournament import load_tournament
-from support import ANSWER_ONE, COPY, isolating, leaderboard, logs, make_dataset, make_entry, play
+from support import (
+    ANSWER_ONE,
+    COPY,
+    isolating,
+    leaderboard,
+    logs,
+    make_dataset,
+    make_entry,
+    play,
+    run_arguments,
+)
 
 pytestmark = pytest.mark.usefixtures("small_contest")
 
@@ -58,6 +71,21 @@ def test_metadata_mounts_nothing_from_outside_the_entry(runtime):
     play(runtime=runtime.name)
     assert {leaderboard()["attack", name]["status"] for name in ways} == {"invalid"}
     assert not any("planted" in path.read_text() for path in Path("out").rglob("log.txt"))
+
+
+@pytest.mark.parametrize("runtime", ["sandbox"], indirect=True)
+def test_a_contest_folder_that_is_also_the_venv_stays_hidden(runtime):
+    venv.create(".", symlinks=True)
+    (packages,) = Path("lib").glob("*/site-packages")
+    packages.rmdir()
+    packages.symlink_to(sysconfig.get_path("purelib"))
+    Path("t.toml").write_text("seed = 987654")
+    make_entry("submissions/spy", "attack", f"ls {Path.cwd()}; cat {Path.cwd()}/t.toml; {COPY}")
+    arguments = run_arguments("t.toml", runtime="sandbox")
+    subprocess.run(["bin/python", "-m", "caad", *arguments], check=True, capture_output=True)
+    (log,) = logs("spy")
+    assert "pyvenv.cfg" in log and not re.search("987654|submissions|data", log)
+    assert leaderboard()["defense", "reader"]["rate"] == "1.0"
 
 
 def test_names_order_dates_and_variables_are_the_same_whatever_the_labels_and_ids(runtime):

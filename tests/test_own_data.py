@@ -74,12 +74,13 @@ def test_an_id_that_is_not_clear_is_named(ids, message):
         load()
 
 
-def test_an_id_with_a_folder_means_the_file_in_that_folder():
-    class_folders("cat", "dog")
-    Path("data/labels.csv").write_text("path,label\ndog\\1.JPEG,2\ncat/1.JPEG,1\n")
-    assert [(e.path.parent.name, e.label) for e in load().examples] == [("cat", 1), ("dog", 2)]
-    Path("data/labels.csv").write_text("path,label\ncat/1.JPEG,1\n")
-    Path("data/cat/1.JPEG").unlink()
+def test_an_id_with_folders_means_the_file_in_those_folders():
+    class_folders("val/cat", "val/dog", "train/cat")
+    shutil.copy("data/val/cat/1.JPEG", "data/preview.jpg")
+    Path("data/labels.csv").write_text("path,label\ndog\\1.JPEG,2\n/old/val/cat/1.JPEG,1\n")
+    found = [(str(e.path.parent.relative_to(Path.cwd())), e.label) for e in load().examples]
+    assert found == [("data/val/cat", 1), ("data/val/dog", 2)]
+    Path("data/val/cat/1.JPEG").unlink()
     with pytest.raises(CaadError, match="no PNG or JPEG for 1 of the ids"):
         load()
 
@@ -115,6 +116,7 @@ def test_a_class_list_gives_the_order_and_the_classes_that_have_no_folder():
     [
         (["tench", "goldfish", "goldfsh"], "name none, or several: goldfsh.*--classes 3"),
         (["tench", "crane"], "name none, or several: crane"),
+        (["images", "labels"], "has images/, but no CSV"),
         (["train/cat", "test/cat"], "the splits test and train"),
     ],
 )
@@ -179,7 +181,9 @@ def test_labels_from_0_stop_a_run_of_team_entries_that_count_from_1(small_contes
 def test_a_targeted_attack_that_aims_one_class_off_is_named(small_contest):
     make_entry("submissions/sound", "targeted_attack", BRIGHTEN.format(by=20))
     make_entry("submissions/off", "targeted_attack", BRIGHTEN.format(by=40))
+    make_entry("submissions/weak", "targeted_attack", COPY)
     play("--epsilon", 40)
+    assert leaderboard()["targeted_attack", "weak"]["status"] == "ok"
     assert leaderboard()["targeted_attack", "sound"]["status"] == "ok"
     row = leaderboard()["targeted_attack", "off"]
     assert row["status"] == "labels_off_by_one" and "counted from 0, not 1" in row["detail"]

@@ -25,13 +25,16 @@ def test_a_second_run_starts_no_job_and_keeps_the_first_runs_results():
     assert stat.S_IMODE(Path("out/store").stat().st_mode) == 0o700
 
 
-def test_a_new_or_edited_entry_runs_only_its_own_games():
-    play()
+def test_a_new_or_edited_entry_runs_only_its_own_row_or_column(runtime):
+    make_entry("defenses/other", "defense", ANSWER_ONE)
+    play(runtime=runtime.name)
+    play(runtime=runtime.name)
+    assert entries_run() == []
     make_entry("submissions/late", "attack", BRIGHTEN.format(by=16))
-    play()
-    assert entries_run() == ["late", "reader"]
-    make_entry("defenses/reader", "defense", ANSWER_ONE)
-    play()
+    play(runtime=runtime.name)
+    assert entries_run() == ["late", "other", "reader"]
+    make_entry("defenses/reader", "defense", f"{ANSWER_ONE}; true")
+    play(runtime=runtime.name)
     assert entries_run() == ["reader", "reader"]
 
 

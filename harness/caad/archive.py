@@ -15,12 +15,14 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Literal
 
-from caad.contents import IGNORED, MAX_DEPTH
+from caad.contents import IGNORED, TOO_LONG, too_long
 from caad.errors import CaadError
 
 MAX_GB = 8.0  # The limit of the 2017 contest.
 MAX_MEMBERS = 100_000
 MAX_LINK_BYTES = 4096
+MAX_PADDING_BYTES = 1 << 24
+UTF8_NAME = 0x800
 SUFFIX = re.compile(r"\.(zip|tar|tgz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
 # zipfile raises the last two for a password and for a compression that it lacks.
 DAMAGE = (
@@ -60,7 +62,10 @@ def checked_archive(path: Path, max_gb: float = MAX_GB) -> Iterator[Callable[[Pa
         archive = tarfile.open(path) if is_tar else zipfile.ZipFile(path)  # noqa: SIM115
     with archive:
         with _refusals(path):
-            listing = _check(_members(archive), max_gb)
+            if isinstance(archive, zipfile.ZipFile):
+                listing = _check(_zip_members(archive), max_gb)
+            else:
+                listing = _check(_tar_members(archive), max_gb)
 
         def unpack(folder: Path) -> None:
             with _refusals(path):
@@ -81,18 +86,26 @@ def _refusals(path: Path) -> Iterator[None]:
         raise CaadError(f"{path} is not a readable zip or tar archive: {error}") from None
 
 
-def _members(archive: zipfile.ZipFile | tarfile.TarFile) -> Iterator[Member]:
-    if isinstance(archive, tarfile.TarFile):
-        for item in archive:
-            if item.issym() or item.islnk():
-                yield Member(item.name, "link" if item.issym() else "copy", target=item.linkname)
-            elif item.isfile():
-                yield Member(item.name, "file", item.size, open=partial(archive.extractfile, item))
-            else:
-                yield Member(item.name, "folder" if item.isdir() else "other")
-        return
+def _tar_members(archive: tarfile.TarFile) -> Iterator[Member]:
+    for item in archive:
+        if item.issym() or item.islnk():
+            yield Member(item.name, "link" if item.issym() else "copy", target=item.linkname)
+        elif item.isfile():
+            yield Member(item.name, "file", item.size, open=partial(archive.extractfile, item))
+        else:
+            yield Member(item.name, "folder" if item.isdir() else "other")
+    # tarfile takes a broken header for the end, and stops short of the compression's checksum.
+    padding = archive.fileobj.read(MAX_PADDING_BYTES) if archive.fileobj else b""
+    if not padding or padding.strip(b"\0"):
+        raise tarfile.ReadError("it is cut short or damaged")
+
+
+def _zip_members(archive: zipfile.ZipFile) -> Iterator[Member]:
     for info in archive.infolist():
-        name = info.filename.replace("\\", "/")  # As some Windows tools write them.
+        name = info.filename
+        if not info.flag_bits & UTF8_NAME:  # Keep its bytes, as unzip does.
+            name = os.fsdecode(info.orig_filename.encode("cp437"))
+        name = name.replace("\\", "/")  # As some Windows tools write them.
         if stat.S_ISLNK(info.external_attr >> 16):
             with archive.open(info) as link:
                 yield Member(name, "link", target=os.fsdecode(link.read(MAX_LINK_BYTES)))
@@ -117,8 +130,10 @@ def _check(members: Iterator[Member], max_gb: float) -> Listing:
         total += member.size
         if member.size < 0 or total > max_gb * 2**30:
             raise _Refused(f"it unpacks to more than {max_gb:g} GB")
-        if number > MAX_MEMBERS or len(path.parts) > MAX_DEPTH:
-            raise _Refused(f"it has more than {MAX_MEMBERS:,} files, or {MAX_DEPTH} levels")
+        if number > MAX_MEMBERS:
+            raise _Refused(f"it has more than {MAX_MEMBERS:,} files")
+        if too_long(path):
+            raise _Refused(TOO_LONG)
         if not path.parts or IGNORED.intersection(path.parts) or path.name.startswith("._"):
             continue
         if member.kind == "other":

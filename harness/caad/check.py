@@ -11,12 +11,12 @@ from caad.batch import BATCH_IMAGES, Batch
 from caad.entry import Barred, Entry
 from caad.findings import Finding, Verdict
 from caad.job import NO_ANSWER, Job, Player, Result
-from caad.lineup import Lineup, assemble
+from caad.lineup import Lineup, assemble, without_rivals
 from caad.metadata import Metadata
 from caad.options import Options
 from caad.play import Arena
 from caad.reporter import Reporter
-from caad.scores import label_shift
+from caad.scores import changed_answers, label_shift
 from caad.status import Status
 from caad.tournament import Tournament
 from caad.track import Track
@@ -31,6 +31,7 @@ def check_entry(
     folder: Path, tournament: Tournament, options: Options, reporter: Reporter
 ) -> Iterator[Finding]:
     """`options.out` is not used: a check stores nothing."""
+    tournament = without_rivals(tournament, folder)
     everyone = assemble(tournament, replace(options, entries=[folder]))
     ours = [entry for entry in everyone if entry.folder == folder.resolve()]
     entries = [entry for entry in ours if isinstance(entry, Entry)]
@@ -176,7 +177,8 @@ def _aim(job: Job, venue: Venue, arena: Arena) -> Finding:
     answers = game.job.batch.in_data_order(arena.results[game.job.key].answers)
     targets = [example.target for example in venue.dataset.examples]
     hit = f"targets hit on {game.job.player.entry.name}"
-    return _labels(answers, targets, hit, venue, aimed=True)
+    labels = [example.label for example in venue.dataset.examples]
+    return _labels(changed_answers(answers, labels).tolist(), targets, hit, venue, aimed=True)
 
 
 def _labels(

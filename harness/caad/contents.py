@@ -7,13 +7,14 @@ import shutil
 import stat
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Self
 
 from caad.errors import CaadError, EntryError
 
 IGNORED = {".git", "__pycache__", ".DS_Store", "__MACOSX"}
-MAX_DEPTH = 100
+MAX_DEPTH, MAX_PATH_BYTES = 100, 1000
+TOO_LONG = f"a path in it has more than {MAX_DEPTH} levels or {MAX_PATH_BYTES} bytes"
 
 
 def digest_of(*values: object) -> str:
@@ -74,8 +75,8 @@ def _walk(folder: Path, root: Path) -> Iterator[Path]:
         if path.name in IGNORED:
             continue
         name, mode = path.relative_to(root), path.lstat().st_mode
-        if len(name.parts) > MAX_DEPTH:
-            raise EntryError(f"its folders are nested more than {MAX_DEPTH} deep")
+        if too_long(name):
+            raise EntryError(TOO_LONG)
         if stat.S_ISLNK(mode):
             # A link that leaves and comes back would lead elsewhere from a copy of the entry.
             leaves = os.path.normpath(name.parent / path.readlink()).split("/")[0] in ("", "..")
@@ -86,6 +87,11 @@ def _walk(folder: Path, root: Path) -> Iterator[Path]:
         yield path
         if stat.S_ISDIR(mode):
             yield from _walk(path, root)
+
+
+def too_long(name: PurePath) -> bool:
+    """Whether a copy of the file in a deeper folder might be more than the system can name."""
+    return len(name.parts) > MAX_DEPTH or len(os.fsencode(name)) > MAX_PATH_BYTES
 
 
 def inside(path: Path, folder: Path) -> bool:

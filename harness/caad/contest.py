@@ -102,6 +102,7 @@ class Contest:
         if player.entry.track is not Track.TARGETED:
             return None
         strongest = self.answers.adversarial[self.attacks.index(player), :, -1]
+        strongest = scores.changed_answers(strongest, self.answers.labels)
         return scores.agreed_shift(
             scores.label_shift(answers, self.answers.targets)
             for answers, shift in zip(strongest, self._defense_shifts, strict=True)

@@ -20,18 +20,25 @@ def team_folders(paths: Sequence[Path]) -> list[Path]:
             raise CaadError(f"--entries {path}: there is no metadata.json at or below it.{hint}")
         folders += found
     if not paths:
-        for side in _drop_folders():
+        for side in drop_folders():
             for folder in _subfolders(side):
                 # A dropped folder with no metadata is listed as invalid, not passed over.
                 folders += entries_below(folder) or [folder]
     return list(dict.fromkeys(folders))
 
 
+def is_teams_link(folder: Path, paths: Sequence[Path]) -> bool:
+    """Only where entries are dropped is a link the organiser's. Further down, a team made it."""
+    roots = [path.resolve() for path in paths]
+    places = [*roots, *(root / side for root in roots for side in DROP_FOLDERS), *drop_folders()]
+    return folder.is_symlink() and folder.parent not in places
+
+
 def packed_entries(paths: Sequence[Path]) -> list[Path]:
     """The archives that lie where entries are looked for, with no folder of their name."""
     return [
         path
-        for folder in paths or _drop_folders()
+        for folder in paths or drop_folders()
         if not _is_entry(folder)
         for path in sorted(folder.iterdir())
         if (stem := archive_stem(path)) and not (folder / stem).is_dir()
@@ -42,7 +49,7 @@ def entries_below(folder: Path) -> list[Path]:
     return list(_search(folder, MAX_DEPTH))
 
 
-def _drop_folders() -> list[Path]:
+def drop_folders() -> list[Path]:
     return [side.absolute() for side in map(Path, DROP_FOLDERS) if side.is_dir()]
 
 

@@ -64,7 +64,7 @@ def examine(tournaments: Sequence[Tournament], images: Mapping[str, str]) -> Ite
         for name in RUNTIMES:
             try:
                 runtime = choose_runtime(
-                    name, [], out=folder, dataset=folder, images=images, command_line=[], note=print
+                    name, [], out=folder, secrets=[], images=images, command_line=[], note=print
                 )
                 usable.append(name)
                 if not runtime.has_ours():

@@ -1,6 +1,7 @@
 """`caad new` and `caad add`: put an entry into ./submissions or ./defenses."""
 
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -63,23 +64,25 @@ def add_entry(
     if team is not None and not team.strip():
         raise CaadError("--team needs a name.")
     with opened_entry(source, max_gb) as origin:
-        name = entry_name(source) if name is None else name
         try:
             metadata = read_metadata(origin)
             contents = read_contents(origin, metadata)
         except EntryError as error:
             raise CaadError(f"{source} is refused: {error}.") from None
-        folder, previous = _side(metadata.type) / name, None
-        teams.read(folder.parent)  # A damaged roster stops us before anything has changed.
-        if folder.resolve() != origin.resolve():
+        lies = Path(os.path.relpath(origin))
+        previous = None
+        if lies.absolute() in team_folders([]) and name in (None, lies.name):
+            folder = lies
+        else:
+            name = entry_name(source) if name is None else name
             advice = "Add --replace, which keeps the old version, or choose another --name."
-            _destination(metadata.type, name, advice=advice, replace=replace)
-            unpacked = source.is_file()
-            previous = _install(
-                partial(shutil.move, origin) if unpacked else contents.copy_to, folder
-            )
+            folder = _destination(metadata.type, name, advice=advice, replace=replace)
+            teams.read(folder.parent)  # A damaged roster stops us before anything has changed.
+            put = partial(shutil.move, origin) if source.is_file() else contents.copy_to
+            previous = _install(put, folder)
     if team:
-        teams.assign(folder.parent, name, team.strip())
+        side, *below = folder.parts
+        teams.assign(Path(side), "/".join(below), team.strip())
     return Added(folder, metadata.type, previous)
 
 

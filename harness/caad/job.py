@@ -102,6 +102,7 @@ class Result:
     clipped: int = 0
     largest_excess: int = 0
     answers: list[int] = field(default_factory=list)
+    shared_launch: bool = False
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
@@ -115,6 +116,8 @@ class Result:
     def holds_for(self, job: Job) -> bool:
         """Whether running the job under today's limits could be expected to give this again."""
         then, now = self.limits, job.limits
+        if self.shared_launch and not job.player.entry.trusted:
+            return False
         if self.status is not Status.OK:
             return then == now
         if job.player.entry.metadata.uses_deadline and then.seconds != now.seconds:

@@ -47,7 +47,8 @@ def judge_defense(launch: Launch, outcome: Outcome, output: Path) -> list[Result
             form = f"name.png,label with a label from {space.first_label} to {space.last_label}"
             faults.insert(0, (Status.MISSING_ANSWERS, f"each image needs one row {form}"))
         seconds = outcome.seconds * len(answers) / image_count(launch)
-        results.append(replace(_result(job, outcome, faults), seconds=seconds, answers=answers))
+        result = replace(_result(job, outcome, faults), shared_launch=len(launch) > 1)
+        results.append(replace(result, seconds=seconds, answers=answers))
     return results
 
 

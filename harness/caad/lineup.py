@@ -1,12 +1,11 @@
 """Who plays: the tournament's own entries, and the folders that teams dropped in."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 from caad import places, teams
-from caad.contents import inside
-from caad.discovery import team_folders
+from caad.discovery import is_teams_link, team_folders
 from caad.entry import Barred, Entry, read_contents, read_traits
 from caad.errors import CaadError, EntryError
 from caad.metadata import check_parameters, read_metadata
@@ -33,12 +32,32 @@ def assemble(tournament: Tournament, options: Options) -> Lineup:
     barred = {entry.folder for entry in lineup if isinstance(entry, Barred)}
     for path in team_folders(options.entries):
         found = _enter(path.resolve(), path.name, None, Enrolment(), tournament)
+        if is_teams_link(path, options.entries):
+            reason = "it is a link inside a team's folder, and may lead to another's entry"
+            found = [Barred(path.name, entry.track, path, reason) for entry in found]
         lineup += [
             e for e in found if (e.folder, e.track) not in enrolled and e.folder not in barred
         ]
     _check_names(lineup)
     check_known("build", tournament.rules.build, [entry.name for entry in lineup])
-    return _with_consents(_with_teams(lineup, tournament, options.entries), tournament, options)
+    return _with_consents(_with_teams(lineup, tournament), tournament, options)
+
+
+def without_rivals(tournament: Tournament, folder: Path) -> Tournament:
+    """As a team has it, which lacks the other teams' folders."""
+
+    def stays(name: str, enrolment: Enrolment) -> bool:
+        entry = enrolment.entry or name
+        path = tournament.folder / places.expanded(entry)
+        return entry in places.BASELINES or path.resolve() == folder.resolve()
+
+    tables = {
+        f"{track}s": {name: each for name, each in enrolments.items() if stays(name, each)}
+        for track, enrolments in tournament.rules.enrolments().items()
+    }
+    names = {folder.resolve().name}.union(*tables.values())
+    build = [name for name in tournament.rules.build if name in names]
+    return replace(tournament, rules=tournament.rules.model_copy(update=tables | {"build": build}))
 
 
 def _with_consents(lineup: Lineup, tournament: Tournament, options: Options) -> Lineup:
@@ -61,11 +80,9 @@ def check_known(what: str, names: Collection[str], known: Collection[str]) -> No
         raise CaadError(f"{what} names {', '.join(unknown)}, which is not among: {choices}.")
 
 
-def _with_teams(lineup: Lineup, tournament: Tournament, paths: Sequence[Path]) -> Lineup:
+def _with_teams(lineup: Lineup, tournament: Tournament) -> Lineup:
     """The tournament file's word goes before that of `caad add --team`."""
-    near = [root for path in map(Path.resolve, paths) for root in (path, *path.parents[:2])]
-    roots = [Path.cwd(), tournament.folder, *near]
-    roster = teams.by_folder(r for r in roots if not any(inside(r, e.folder) for e in lineup))
+    roster = teams.by_folder(tournament.folder)
 
     def team(entry: Entry) -> str | None:
         listed = map(roster.get, (entry.folder, *entry.folder.parents))
@@ -75,7 +92,7 @@ def _with_teams(lineup: Lineup, tournament: Tournament, paths: Sequence[Path]) -
 
 
 def _locate(entry: str, base: Path) -> Path:
-    folder = places.BASELINES.get(entry) or (base / Path(entry).expanduser()).resolve()
+    folder = places.BASELINES.get(entry) or (base / places.expanded(entry)).resolve()
     if not folder.is_dir():
         raise ValueError(
             f"{entry!r} is neither a baseline ({', '.join(places.BASELINES)}) nor a folder. "
@@ -130,5 +147,5 @@ def _check_names(lineup: Lineup) -> None:
         if first is not entry:
             raise CaadError(
                 f"Two entries in the {entry.track} track are named {entry.name}: "
-                f"{first.folder} and {entry.folder}. Rename one."
+                f"{first.folder} and {entry.folder}. Rename one, or enter it with caad add --name."
             )

@@ -7,12 +7,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from caad import hub
+from caad import hub, places
 from caad.contents import Contents, inside
 from caad.entry import Entry
 from caad.errors import CaadError, EntryError
 from caad.hub import Unavailable
 from caad.store import Store
+
+MAX_FILES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,7 @@ class ModelShelf:
 
     def _organisers(self, name: str) -> Model:
         source = self._replacements.get(name, name)
-        folder = self._base / Path(source).expanduser()
+        folder = self._base / places.expanded(source)
         try:
             if _is_local(source, folder):
                 return self._get(folder.resolve(), organisers=True)
@@ -64,14 +66,16 @@ class ModelShelf:
         try:
             folder = entry.folder / name
             if not _is_local(name, folder):
-                return self._get(name, organisers=False)
-            if not inside(folder, entry.folder) or not all(
-                inside(path, entry.folder) for path in folder.glob("*")
-            ):
+                return _mountable(self._get(name, organisers=False))
+            is_folder = os.path.isdir(folder)  # noqa: PTH112 (never raises)
+            paths = [folder, *(folder.glob("*") if is_folder else ())]
+            if not all(inside(path, entry.folder) for path in paths):
                 raise Unavailable("it lies outside the entry's folder")
-            return self._get(folder.resolve(), organisers=False)
+            if not is_folder:
+                raise Unavailable("it is no folder")
+            return _mountable(self._get(folder.resolve(), organisers=False))
         except (Unavailable, ValueError) as error:
-            raise EntryError(f"its model {name} cannot be had: {error}") from None
+            raise EntryError(f"its model {name:.200} cannot be had: {error}") from None
 
     def _get(self, source: str | Path, organisers: bool) -> Model:
         key = source, organisers
@@ -101,7 +105,7 @@ class ModelShelf:
 
 def whereabouts(name: str, base: Path) -> str:
     """Where the organiser's model is, without fetching it. Raises the errors of `hub`."""
-    folder = base / Path(name).expanduser()
+    folder = base / places.expanded(name)
     if _is_local(name, folder):
         _model_files(folder)
         return "is a model folder"
@@ -110,6 +114,16 @@ def whereabouts(name: str, base: Path) -> str:
         return "is in the cache"
     hub.ask_for(repository, revision or None)
     return "can be downloaded"
+
+
+def _mountable(model: Model) -> Model:
+    """Each file becomes a mount, and a runtime that refuses one would stop the whole run."""
+    paths = model.contents.paths
+    if len(paths) > MAX_FILES:
+        raise Unavailable(f"it has more than {MAX_FILES} files of weights")
+    if not all(f"{name}{path}".isprintable() for name, path in paths.items()):
+        raise Unavailable("the name of one of its files is not plain text")
+    return model
 
 
 def _is_local(name: str, folder: Path) -> bool:

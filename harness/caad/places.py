@@ -45,6 +45,11 @@ def chosen_cache() -> Path | None:
     return Path(folder).expanduser().resolve() if folder else None
 
 
+def expanded(path: str) -> Path:
+    """With `~` as the home folder. Unlike Path.expanduser, an unknown `~user` does not raise."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def package_files(package: str, pattern: str) -> list[Path]:
     """Files that an installed package ships, found without importing it."""
     spec = find_spec(package)

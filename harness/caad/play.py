@@ -22,7 +22,7 @@ from caad.track import Track
 
 CROWDED_OUT = (Status.TIMEOUT, Status.MEMORY)
 HOGGING = (Status.DISK, Status.PROCESSES)
-FULL_DISK_BYTES = 1 << 20
+FULL_DISK_BYTES, LOW_DISK_BYTES = 1 << 20, 1 << 30
 FULL_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT)
 
 
@@ -103,7 +103,10 @@ class Arena:
             output = workspace / (staging.ANSWERS if defends else staging.ATTACK_OUTPUT)
             command = staging.stage(launch, workspace, self.runtime, slot)
 
+            free: list[int] = []
+
             def tick() -> None:
+                free.append(shutil.disk_usage(workspace).free)
                 self.reporter.advance(launch, inspection.count_written(output))
 
             outcome = run(self.runtime, command, cancelled, tick)
@@ -124,7 +127,7 @@ class Arena:
             failed = any(result.status is not Status.OK for result in results)
             starved = failed and not hogged and len(self._hogs) > hogs and not last
             if not starved:
-                self._check_host(launch[0], outcome, failed and not hogged)
+                _check_host(launch[0], outcome, min(free) if failed and not hogged else None)
             self.reporter.finish(launch, results)
 
             crowded_out = outcome.status in CROWDED_OUT and not last
@@ -136,19 +139,20 @@ class Arena:
                 self.played.add(job.key)
         return True
 
-    def _check_host(self, job: Job, outcome: Outcome, failed: bool) -> None:
-        """Raise unless the outcome is the entry's own doing."""
-        player = job.player
-        for contents in filter(None, [player.kit, *(model.contents for model in player.models)]):
-            contents.check_unchanged()
-        # A program may remove the file that did not fit. Its word counts if the room is short.
-        complains = "No space left on device" in outcome.log or "quota exceeded" in outcome.log
-        needed = job.limits.disk if complains else FULL_DISK_BYTES
-        if failed and shutil.disk_usage(self.store.root).free < needed:
-            raise OSError(errno.ENOSPC, "No space left on device")
-        if player.entry.baseline and outcome.status is Status.CRASHED:
-            log = "\n".join(outcome.log.strip().splitlines()[-6:])
-            raise CaadError(
-                f"The baseline {player.entry.name} failed ({outcome.detail}). Check its models and "
-                f"parameters in the tournament. Its log ends:\n{log}"
-            )
+
+def _check_host(job: Job, outcome: Outcome, least_free: int | None) -> None:
+    """Raise unless the outcome is the entry's own doing. A failure comes with the disk's state."""
+    player = job.player
+    for contents in filter(None, [player.kit, *(model.contents for model in player.models)]):
+        contents.check_unchanged()
+    # A program may remove the file that did not fit. Its word counts if room was seen to be short.
+    complains = "No space left on device" in outcome.log or "quota exceeded" in outcome.log
+    needed = min(job.limits.disk, LOW_DISK_BYTES) if complains else FULL_DISK_BYTES
+    if least_free is not None and least_free < needed:
+        raise OSError(errno.ENOSPC, "No space left on device")
+    if player.entry.baseline and outcome.status is Status.CRASHED:
+        log = "\n".join(outcome.log.strip().splitlines()[-6:])
+        raise CaadError(
+            f"The baseline {player.entry.name} failed ({outcome.detail}). Check its models and "
+            f"parameters in the tournament. Its log ends:\n{log}"
+        )

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from caad import plan, preflight
+from caad import plan, preflight, teams
 from caad.contest import Contest
 from caad.discovery import packed_entries
 from caad.lineup import assemble
@@ -30,6 +30,8 @@ def run_tournament(tournament: Tournament, options: Options, reporter: Reporter)
     lineup = assemble(tournament, options)
     for archive in packed_entries(options.entries):
         note(f"{archive.name} is packed, and does not play: caad add {shlex.quote(str(archive))}")
+    for roster in teams.unread({entry.folder.parent for entry in lineup}, tournament.folder):
+        note(f"{roster} is not read. Teams count only in this folder, or the tournament file's.")
     preflight.check_lineup(lineup, tournament, options)
 
     with open_venue(tournament, options, lineup, reporter, note) as venue:

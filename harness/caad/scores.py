@@ -103,6 +103,11 @@ def label_shift(predictions: ArrayLike, labels: ArrayLike) -> int | None:
     return shift if shift == 0 or (abs(shift) == 1 and clear and varied) else None
 
 
+def changed_answers(answers: ArrayLike, labels: ArrayLike) -> Labels:
+    """Without the right ones, which say nothing about where an attack has aimed."""
+    return np.where(np.asarray(answers) == labels, -1, answers)
+
+
 def agreed_shift(shifts: Iterable[int | None]) -> int | None:
     """What several classifiers suggest. One that fits the labels as they are settles it."""
     return min((shift for shift in shifts if shift is not None), key=abs, default=None)

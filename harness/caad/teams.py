@@ -1,6 +1,7 @@
 """Which team an entry belongs to. The organiser keeps that beside the entries, never in them."""
 
 import json
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from unicodedata import normalize
@@ -13,10 +14,21 @@ from caad.places import DROP_FOLDERS
 ROSTER = "teams.json"
 
 
-def by_folder(roots: Iterable[Path]) -> dict[Path, str]:
-    """The teams named in the drop folders of `roots`, by the entry's real path."""
-    sides = dict.fromkeys(root / side for root in roots for side in DROP_FOLDERS)
+def by_folder(tournament_folder: Path) -> dict[Path, str]:
+    """The team of each entry's real path."""
+    sides = _sides(tournament_folder)
     return {(side / name).resolve(): team for side in sides for name, team in read(side).items()}
+
+
+def unread(folders: Iterable[Path], tournament_folder: Path) -> list[Path]:
+    others = set(folders) - set(_sides(tournament_folder))
+    return sorted(folder / ROSTER for folder in others if os.path.lexists(folder / ROSTER))
+
+
+def _sides(tournament_folder: Path) -> list[Path]:
+    """A roster anywhere else may have come in a team's own folder."""
+    roots = Path.cwd(), tournament_folder
+    return [(root / side).resolve() for root in roots for side in DROP_FOLDERS]
 
 
 def same(one: str | None, other: str | None) -> bool:

@@ -96,11 +96,12 @@ class Tournament:
     name: str
     folder: Path
     rules: Rules
+    file: Path | None = None
 
     @property
     def dataset_path(self) -> Path:
         """Where the data set lies, unless it is a named one."""
-        return (self.folder / Path(self.rules.dataset).expanduser()).resolve()
+        return (self.folder / places.expanded(self.rules.dataset)).resolve()
 
 
 def load_tournament(source: str, overrides: dict[str, Any]) -> Tournament:
@@ -122,6 +123,6 @@ def load_tournament(source: str, overrides: dict[str, Any]) -> Tournament:
     for key, value in overrides.items():
         table[key] = table[key] | value if isinstance(value, dict) else value
     try:
-        return Tournament(path.stem, path.resolve().parent, Rules.model_validate(table))
+        return Tournament(path.stem, path.resolve().parent, Rules.model_validate(table), path)
     except ValidationError as error:
         raise CaadError(f"Bad option: {explain(error)}") from None

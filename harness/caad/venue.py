@@ -64,7 +64,7 @@ def open_venue(
             options.runtime,
             entries,
             out=options.out,
-            dataset=tournament.dataset_path,
+            secrets=[tournament.dataset_path, tournament.folder, *filter(None, [tournament.file])],
             images=options.images,
             command_line=options.command_line,
             note=note,
@@ -72,9 +72,12 @@ def open_venue(
         shelf = ModelShelf(store, tournament.folder, options.models, reporter.note)
         models = _fetch_models(entries, shelf, barred)
         with store.scratch() as scratch:
-            dataset = load_dataset(tournament, scratch, note)
-            _check_heads(models, dataset)
-            shards = prepare_shards(dataset, rules.size, store, note)
+            try:
+                dataset = load_dataset(tournament, scratch, note)
+                _check_heads(models, dataset)
+                shards = prepare_shards(dataset, rules.size, store, note)
+            except CaadError as error:  # Name a file by its archive, not by where we unpacked it.
+                raise CaadError(str(error).replace(f"{scratch}/", "")) from None
         devices = choose_devices(options.device, options.gpus, runtime, store, note)
         slots = LocalSlots(runtime.cores, devices, options.jobs)
         players = _equip(models, runtime, devices, barred)

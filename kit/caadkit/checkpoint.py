@@ -2,17 +2,17 @@
 
 import argparse
 import json
-import pickle
+import re
 import shutil
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import timm
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import load_file, save_model
 from torch import Tensor, nn
 
@@ -47,14 +47,20 @@ def make_model_folder(
     if not timm.is_model(architecture):
         near = ", ".join(timm.list_models(f"*{architecture[:6]}*")[:8]) or "see timm.list_models()"
         raise ValueError(f"{architecture} is no architecture of timm's. Similar ones: {near}")
-    if {len(mean), len(std)} - {1, 3} or not all(0 < s <= 1 for s in std) or max(mean) > 1:
+    if (
+        {len(mean), len(std)} - {1, 3}
+        or not all(0 < s <= 1 for s in std)
+        or not all(0 <= m <= 1 for m in mean)
+    ):
         raise ValueError("mean and std each take one value or three, in units of 0 to 1.")
 
+    if not isinstance(arguments or {}, Mapping) or "num_classes" in (arguments or {}):
+        raise ValueError("The arguments are a JSON object, without num_classes.")
     arguments = dict(arguments or {})
     blank = _blank(architecture, arguments)
     if blank.pretrained_cfg.get("fixed_input_size"):
         arguments.setdefault("img_size", size)
-    weights = _without_prefix(_read_weights(checkpoint, key), blank)
+    weights = _without_prefix(_read_weights(checkpoint, key), blank, key)
     heads = blank.pretrained_cfg["classifier"]
     head = f"{heads if isinstance(heads, str) else heads[0]}.weight"
     found = len(weights[head]) if head in weights else blank.num_classes
@@ -79,7 +85,7 @@ def make_model_folder(
 def _blank(architecture: str, arguments: Mapping[str, Any]) -> Any:
     try:
         return timm.create_model(architecture, **arguments)
-    except (TypeError, AssertionError, RuntimeError) as error:
+    except Exception as error:  # Each architecture fails in its own way.
         raise ValueError(f"{architecture} cannot be built with {arguments}: {error}") from None
 
 
@@ -90,30 +96,40 @@ def _read_weights(path: Path, key: str | None) -> Weights:
             found = load_file(path)
         else:  # Anything but plain weights could run code as it is unpickled.
             found = torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, SafetensorError, RuntimeError, EOFError, KeyError, IndexError):
+    except OSError:
+        raise
+    except Exception:  # Unpickling a damaged file can raise anything.
         raise ValueError(
             f"{path} is damaged, or holds more than weights. Where you trained the model, save "
             "them alone: torch.save(model.state_dict(), PATH)"
         ) from None
     parts = found if isinstance(found, Mapping) else {}
-    if key or (
-        key := next((name for name in HOLDERS if isinstance(parts.get(name), Mapping)), None)
+    holders = (parts[name] for name in (key, *HOLDERS) if isinstance(parts.get(name), Mapping))
+    weights = next(holders, parts)
+    if not weights or not all(
+        isinstance(n, str) and isinstance(t, Tensor) for n, t in weights.items()
     ):
-        found = parts.get(key)
-    if not isinstance(found, Mapping) or not all(isinstance(v, Tensor) for v in found.values()):
-        names = ", ".join(map(str, list(parts)[:8]))
+        names = ", ".join(map(str, list(parts)[:8])) or "no named parts"
         raise ValueError(f"Say with --key which part of {path} holds the weights. It has: {names}")
-    return dict(found)
+    if key and key not in parts and not any(key in name.split(".") for name in weights):
+        raise ValueError(f"{path} has no part named {key}.")
+    return dict(weights)
 
 
-def _without_prefix(weights: Weights, network: nn.Module) -> Weights:
-    """DataParallel, torch.compile and Lightning each put a name of theirs before every key."""
-    ours = network.state_dict().keys()
-    while weights and not ours & weights.keys():
-        if len({name.partition(".")[0] for name in weights}) > 1 or "." not in next(iter(weights)):
-            break
-        weights = {name.partition(".")[2]: tensor for name, tensor in weights.items()}
-    return weights
+def _without_prefix(weights: Weights, network: nn.Module, key: str | None) -> Weights:
+    """DataParallel, torch.compile and Lightning each put a name of theirs before the network's."""
+    ours = network.state_dict()
+    fits = Counter(
+        name[: match.end()]
+        for name in weights
+        for match in re.finditer(r"^|\.", name)
+        if name[match.end() :] in ours
+    )
+    best = [prefix for prefix in fits if fits[prefix] == max(fits.values())]
+    best = [prefix for prefix in best if key in prefix.split(".")] or best or [""]
+    if len(best) > 1:
+        raise ValueError(f"The weights hold several networks: {' '.join(best)} Choose with --key.")
+    return {n.removeprefix(best[0]): t for n, t in weights.items() if n.startswith(best[0])}
 
 
 def _check_fit(weights: Weights, network: nn.Module, lead: str) -> None:

@@ -79,7 +79,7 @@ def read_setting(given: dict[str, Any]) -> tuple["Tournament", Options]:
     rules = {key: given[key] for key in ("classes", "first_label", "size", "seed", "limit")}
     if (dataset := given["dataset"]) is not None:
         named = dataset in places.dataset_descriptors()
-        rules["dataset"] = dataset if named else str(Path(dataset).expanduser().absolute())
+        rules["dataset"] = dataset if named else str(places.expanded(dataset).absolute())
     if given["epsilon"] is not None:
         rules["epsilon"] = _numbers("--epsilon", given["epsilon"])
     if given["time_limit"] is not None:
@@ -132,5 +132,5 @@ def _numbers(option: str, text: str) -> list[int]:
 
 def _anchored(model: str) -> str:
     """A folder on the command line is relative to here, not to the tournament file."""
-    path = Path(model).expanduser()
+    path = places.expanded(model)
     return str(path.absolute()) if path.exists() or model.startswith(".") else model

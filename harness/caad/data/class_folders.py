@@ -7,7 +7,7 @@ from unicodedata import normalize
 
 from caad import places
 from caad.data import files
-from caad.data.labels import LabelSpace, Row, some
+from caad.data.labels import LabelSpace, Row, csv_files, some
 from caad.errors import CaadError
 from caad.tournament import Rules
 
@@ -28,6 +28,13 @@ def read_class_folders(
             f"{folder} holds the splits {' and '.join(splits)}. Give one of them as the data set, "
             "unpacked."
         )
+    if tables := [path for each in folders for path in csv_files(each)]:
+        raise CaadError(
+            f"{tables[0]} is not read there. If it has the labels, move it to {folder}; if the "
+            "folders are classes, remove it."
+        )
+    if "images" in [path.name.lower() for path in folders]:
+        raise CaadError(f"{folder} has images/, but no CSV of ImageId and TrueLabel beside it.")
     names = [path.name for path in folders]
     space, labels, how = _interpret(names, folder / CLASS_LIST, rules)
     if outside := [n for n in names if not space.first_label <= labels[n] <= space.last_label]:

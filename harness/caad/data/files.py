@@ -42,7 +42,9 @@ def match(
 ) -> tuple[list[Row], dict[str, Path]]:
     """The rows with their ids as the files spell them, and the file of each id that has one."""
     root = next((path for path in subfolders(folder) if path.name.lower() == "images"), folder)
-    images = _images_in(root) or list(filter(is_image, files_below(root)))
+    images = _images_in(root)
+    if not {_loose(row.stem) for row in rows} <= {_loose(path.stem) for path in images}:
+        images = list(filter(is_image, files_below(root)))
     by_name: dict[str, list[Path]] = {}
     for path in images:
         by_name.setdefault(_loose(path.stem), []).append(path)
@@ -52,12 +54,8 @@ def match(
     claims: dict[Path, Row] = {}
     for row in rows:
         *folders, stem = re.split(r"[/\\]", row.stem)
-        found = by_name.get(_loose(stem), [])
+        found = _in_folders(by_name.get(_loose(stem), []), folders, root)
         found = [path for path in found if path.stem == stem] or found
-        if folders:  # cat/1.jpg is not dog/1.jpg, but old/place/1.jpg may be 1.jpg.
-            found = [
-                p for p in found if p.parent == root or _loose(p.parent.name) == _loose(folders[-1])
-            ]
         found = [path for path in found if row.id.endswith(path.suffix)] or found
         if len(found) > 1:
             both = " or ".join(map(str, found[:3]))
@@ -81,6 +79,17 @@ def explain_missing(rows: list[Row]) -> str:
     if any(re.fullmatch(r"\d([.,]\d+)?E\+\d+", row.id) for row in rows):
         message += "\nA spreadsheet has turned ids into numbers. Import that column as text."
     return message
+
+
+def _in_folders(paths: list[Path], folders: list[str], root: Path) -> list[Path]:
+    """Those whose folders end like an id's: cat/1 may be val/cat/1, but not dog/1."""
+    asked = [_loose(name) for name in reversed(folders) if name != "."]
+    fits = {}
+    for path in paths:
+        actual = [_loose(name) for name in reversed(path.relative_to(root).parts[:-1])]
+        if all(one == other for one, other in zip(asked, actual, strict=False)):
+            fits[path] = min(len(asked), len(actual)), len(actual) <= len(asked)
+    return [path for path in fits if fits[path] == max(fits.values())]
 
 
 def _images_in(folder: Path) -> list[Path]:

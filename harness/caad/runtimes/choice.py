@@ -17,7 +17,7 @@ def choose_runtime(
     entries: Sequence[Entry],
     *,
     out: Path,
-    dataset: Path,
+    secrets: Sequence[Path],
     images: Mapping[str, str],
     command_line: Sequence[str],
     note: Callable[[str], None],
@@ -30,8 +30,9 @@ def choose_runtime(
         return DockerRuntime(out.resolve(), images, note)
 
     def sandbox() -> Runtime:
-        drop_folders = map(Path, DROP_FOLDERS)  # Their listing would name the opponents.
-        return SandboxRuntime([out, dataset, *drop_folders, *(entry.folder for entry in entries)])
+        # The working folder holds earlier results, and its listing would name the opponents.
+        here = map(Path, (".", "results", *DROP_FOLDERS))
+        return SandboxRuntime([out, *secrets, *here, *(entry.folder for entry in entries)])
 
     if name == "process":
         return ProcessRuntime()

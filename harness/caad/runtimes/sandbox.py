@@ -1,5 +1,6 @@
 """Bubblewrap: this machine's system and Python, read-only, in namespaces of their own."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -22,15 +23,14 @@ NO_NESTING = ["--unshare-user", "--disable-userns"]
 
 
 class SandboxRuntime:
-    """`secrets` are folders to cover up, should they lie inside the system or the Python prefix."""
+    """`secrets` are covered up, should they lie inside the system or the Python prefix."""
 
     name = "sandbox"
     isolated = True
 
     def __init__(self, secrets: Sequence[Path]) -> None:
         self.cores: Sequence[int] = host.available_cores()
-        self._visible = _visible_folders()
-        self._covers = _covers(secrets, self._visible)
+        self._view = _view(secrets)
         program = shutil.which("bwrap")
         if program is None:
             raise CaadError("bubblewrap (bwrap) is not installed")
@@ -95,27 +95,43 @@ class SandboxRuntime:
         for mount in mounts:
             flag = "--bind" if mount.writable else "--ro-bind"
             argv += [flag, str(mount.source), f"/{mount.target}"]
-        for folder in self._visible:
-            argv += ["--ro-bind-try", str(folder), str(folder)]
-        for cover in self._covers:
-            argv += ["--tmpfs", str(cover), "--remount-ro", str(cover)]
-        return [*argv, "--remount-ro", "/dev", "--remount-ro", "/"]
+        return [*argv, *self._view, "--remount-ro", "/dev", "--remount-ro", "/"]
 
 
-def _visible_folders() -> list[Path]:
+def _view(secrets: Sequence[Path]) -> list[str]:
+    """The system and Python, then covers over the secrets, then the Python that those hide."""
+    python = _python_paths()
+    visible = _outermost([*map(Path, SYSTEM), *python])
+    covers = [cover for cover in _covers(secrets, visible) if cover not in python]
+    folders = [cover for cover in covers if cover.is_dir()]
+
+    def shown(paths: Sequence[Path]) -> list[str]:
+        return [word for path in paths for word in ("--ro-bind-try", str(path), str(path))]
+
+    argv = shown(visible)
+    for cover in covers:
+        argv += (
+            ["--tmpfs", str(cover)] if cover in folders else ["--ro-bind", os.devnull, str(cover)]
+        )
+    argv += shown(_outermost([path for path in python if set(path.parents) & set(folders)]))
+    return argv + [word for folder in folders for word in ("--remount-ro", str(folder))]
+
+
+def _python_paths() -> list[Path]:
+    """Not the whole of a venv: `python -m venv .` makes one of the contest's own folder."""
+    paths = [Path(sys.prefix, name) for name in ("pyvenv.cfg", "bin", "lib", "lib64")]
+    paths += [Path(sys.base_prefix), Path(sys.base_prefix).resolve()]
+    paths += map(Path, host_python.package_folders())
     # A venv may be reached through links, so each step on the way to the interpreter is needed.
     interpreter = Path(sys.executable)
-    python = [Path(sys.prefix), Path(sys.base_prefix), *map(Path, host_python.package_folders())]
-    python.append(Path(sys.base_prefix).resolve())
     while interpreter.is_symlink():
         interpreter = interpreter.parent / interpreter.readlink()
-        python.append(interpreter.parent)
-    folders = [*map(Path, SYSTEM), *python]
-    return [
-        folder
-        for folder in dict.fromkeys(folders)
-        if not any(folder != other and folder.is_relative_to(other) for other in folders)
-    ]
+        paths.append(interpreter.parent)
+    return paths
+
+
+def _outermost(paths: Sequence[Path]) -> list[Path]:
+    return [path for path in dict.fromkeys(paths) if not set(paths) & set(path.parents)]
 
 
 def _covers(secrets: Sequence[Path], visible: Sequence[Path]) -> list[Path]:
@@ -123,6 +139,6 @@ def _covers(secrets: Sequence[Path], visible: Sequence[Path]) -> list[Path]:
         folder / secret.relative_to(folder.resolve())
         for secret in map(Path.resolve, secrets)
         for folder in visible
-        if secret.is_dir() and folder.resolve() in secret.parents
+        if secret.exists() and folder.resolve() in secret.parents
     }
-    return sorted(path for path in exposed if not exposed.intersection(path.parents))
+    return _outermost(sorted(exposed))
