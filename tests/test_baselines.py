@@ -33,6 +33,7 @@ def rate(track, entry, out="out"):
     return float(leaderboard(out)[track, entry]["rate"])
 
 
+@pytest.mark.slow
 def test_a_copy_of_a_baseline_reaches_the_leaderboard(runtime):
     shutil.copytree(places.BASELINES["bim"], "submissions/my_attack")
     Path("t.toml").write_text(f'models = ["{RESNET18}"]\n[attacks.noop]\n[defenses.classifier]')
@@ -55,6 +56,7 @@ def test_an_entry_loads_a_hub_model_by_name_offline(runtime):
     assert len(run_record()["entries"][1]["models"][0]["revision"]) == 40
 
 
+@pytest.mark.slow
 def test_labels_that_count_from_0_stop_the_run_before_any_attack(nips17_200):
     Path("data").mkdir()
     lines = ["ImageId,TrueLabel"]
@@ -76,6 +78,7 @@ def test_a_baseline_that_the_tournament_breaks_stops_the_run(small_contest, tiny
     assert "The baseline fgsm failed" in output and "precision is 'fp8'" in output
 
 
+@pytest.mark.slow
 def test_the_remaining_baselines_play_and_defenses_take_a_precision(tiny_model):
     make_dataset("data", size=32)
     Path("t.toml").write_text(

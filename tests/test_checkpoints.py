@@ -93,6 +93,7 @@ def test_a_checkpoint_that_does_not_fit_is_refused_with_the_cause(saved, options
     assert not Path("model").exists()
 
 
+@pytest.mark.slow
 def test_a_100_class_torchvision_checkpoint_plays_on_class_folders():
     """Each image lies in the folder of the class that the network gives it."""
     torch.manual_seed(0)

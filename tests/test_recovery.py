@@ -53,6 +53,12 @@ def unbroken(*arguments, runtime="process", **keywords):
     return scores("unbroken")
 
 
+def heed_signals():
+    """Tests that were started in the background would hand on their deafness to these."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 @contextmanager
 def started(*arguments, runtime="process", before=(), env=None):
     """A run in a process group of its own, as a shell starts it."""
@@ -63,6 +69,7 @@ def started(*arguments, runtime="process", before=(), env=None):
         stderr=subprocess.STDOUT,
         text=True,
         start_new_session=True,
+        preexec_fn=heed_signals,
     ) as process:
         try:
             yield process
@@ -108,6 +115,7 @@ def test_entries_die_with_a_referee_that_is_killed(runtime):
     assert eventually(lambda: not is_running(MARKER) and not containers(runtime))
 
 
+@pytest.mark.slow
 def test_after_ctrl_c(runtime):
     make_entry("submissions/slow", "attack", f"{WAITS % 1.5}; {COPY}")
     expected = unbroken(runtime=runtime.name)
@@ -132,6 +140,7 @@ def test_a_hangup_stops_the_run_unless_it_is_under_nohup(before, code):
     assert process.returncode == code
 
 
+@pytest.mark.slow
 def test_two_runs_on_one_out_folder():
     make_entry("submissions/slow", "attack", f"{WAITS % 1}; {COPY}")
     expected = unbroken()
@@ -156,6 +165,7 @@ def small_disk():
 
 
 @pytest.mark.parametrize("free_kb", [20, 3000], ids=["referee", "entry"])
+@pytest.mark.slow
 def test_after_a_full_disk(runtime, small_disk, free_kb):
     tidy = "head -c 4000000 /dev/zero > work || { rm work; exit 1; }"
     make_entry("submissions/needy", "attack", f"{tidy}; rm work; {COPY}")
@@ -169,6 +179,7 @@ def test_after_a_full_disk(runtime, small_disk, free_kb):
     assert_nothing_is_left(runtime)
 
 
+@pytest.mark.slow
 def test_an_entry_that_fills_the_disk_costs_its_neighbour_nothing(runtime, small_disk):
     Path("t.toml").write_text("[limits]\ndisk_gb = 0.003")
     make_entry(
@@ -185,6 +196,7 @@ def test_an_entry_that_fills_the_disk_costs_its_neighbour_nothing(runtime, small
 
 
 @in_docker
+@pytest.mark.slow
 def test_a_container_that_somebody_kills_counts_against_nobody(runtime):
     make_entry("submissions/slow", "attack", f"{WAITS % 2}; {COPY}")
     Path("submissions/copy/run.sh").write_text("exit 137")

@@ -102,7 +102,8 @@ def _view(secrets: Sequence[Path]) -> list[str]:
     """The system and Python, then covers over the secrets, then the Python that those hide."""
     python = _python_paths()
     visible = _outermost([*map(Path, SYSTEM), *python])
-    covers = [cover for cover in _covers(secrets, visible) if cover not in python]
+    needed = {path.resolve() for path in python}
+    covers = _covers([secret for secret in secrets if secret.resolve() not in needed], visible)
     folders = [cover for cover in covers if cover.is_dir()]
 
     def shown(paths: Sequence[Path]) -> list[str]:
