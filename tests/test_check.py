@@ -7,7 +7,17 @@ from pathlib import Path
 import pytest
 
 from caad import places
-from support import BRIGHTEN, BY_BRIGHTNESS, COPY, EACH, caad, make_dataset, make_entry, play
+from support import (
+    BRIGHTEN,
+    BY_BRIGHTNESS,
+    COPY,
+    EACH,
+    caad,
+    in_docker,
+    make_dataset,
+    make_entry,
+    play,
+)
 
 
 def check(folder, *options, runtime="process", code=0):
@@ -94,6 +104,15 @@ def test_a_targeted_attack_that_reads_labels_from_0_is_reported():
     )
     output = caad("check", "submissions/aim", "--tournament=t.toml", code=1)
     assert "aims at look off by one, as if labels counted from 0, not 1" in output
+
+
+@in_docker
+def test_a_kit_entrys_traceback_is_the_end_of_its_log(runtime, tiny_model):
+    code = "from caadkit.entry import run_defense\nrun_defense(lambda models, images: 1 / 0)"
+    entry = make_entry("entry", "defense", code, models=["model"])
+    shutil.copytree(tiny_model, entry / "model")
+    found = faults(check(entry, "--limit=1", runtime="docker", code=1))
+    assert found["run"].endswith("ZeroDivisionError: division by zero")
 
 
 def test_logs_show_the_reason_once_and_as_text(small_contest):

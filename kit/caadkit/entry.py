@@ -1,6 +1,8 @@
 """Turn a function on tensors into a contest entry."""
 
+import atexit
 import gc
+import os
 import sys
 from collections.abc import Callable, Iterator
 from itertools import groupby
@@ -76,7 +78,14 @@ def _prepare(
     ]
     torch.manual_seed(settings.seed)
     gc.freeze()  # Or Python spends most of a second, at exit, collecting what the imports made.
+    atexit.register(_mute_native_errors)
     return models, device, params
+
+
+def _mute_native_errors() -> None:
+    """Triton reports what was frozen as leaks, at a length that buries a traceback in the log."""
+    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
 def _batches(folder: Path, device: torch.device) -> Iterator[tuple[list[str], Tensor]]:
