@@ -47,6 +47,7 @@ def test_a_copy_of_a_baseline_reaches_the_leaderboard(runtime):
     assert "sample is public" in output
 
 
+@pytest.mark.slow
 def test_an_entry_loads_a_hub_model_by_name_offline(runtime):
     make_dataset("data")
     make_entry("submissions/copy", "attack", COPY)

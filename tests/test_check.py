@@ -107,6 +107,7 @@ def test_a_targeted_attack_that_reads_labels_from_0_is_reported():
 
 
 @in_docker
+@pytest.mark.slow
 def test_a_kit_entrys_traceback_is_the_end_of_its_log(runtime, tiny_model):
     code = "from caadkit.entry import run_defense\nrun_defense(lambda models, images: 1 / 0)"
     entry = make_entry("entry", "defense", code, models=["model"])

@@ -27,6 +27,7 @@ def test_cuda_visible_devices_is_honoured(two_cards, monkeypatch, variable, expe
     assert [gpu.index for gpu in visible_gpus(print)] == expected
 
 
+@pytest.mark.slow
 def test_a_gpu_that_does_not_work_in_the_runtime_is_reported(two_cards, small_contest, runtime):
     env = {"CUDA_VISIBLE_DEVICES": "1"}
     message = f"GPU 1 (Card B) cannot be used in the {runtime.name} runtime"
