@@ -46,15 +46,22 @@ def match(
     if not {_loose(row.stem) for row in rows} <= {_loose(path.stem) for path in images}:
         images = list(filter(is_image, files_below(root)))
     by_name: dict[str, list[Path]] = {}
+    by_place: dict[tuple[str, str | None], list[Path]] = {}  # Each class may have its 1.jpg.
     for path in images:
-        by_name.setdefault(_loose(path.stem), []).append(path)
+        name, parent = _loose(path.stem), None if path.parent == root else _loose(path.parent.name)
+        by_name.setdefault(name, []).append(path)
+        by_place.setdefault((name, parent), []).append(path)
 
     matched: list[Row] = []
     paths: dict[str, Path] = {}
     claims: dict[Path, Row] = {}
     for row in rows:
         *folders, stem = re.split(r"[/\\]", row.stem)
-        found = _in_folders(by_name.get(_loose(stem), []), folders, root)
+        name, asked = _loose(stem), [_loose(each) for each in reversed(folders) if each != "."]
+        found = by_name.get(name, [])
+        if asked:
+            found = by_place.get((name, asked[0]), []) + by_place.get((name, None), [])
+        found = _in_folders(found, asked, root)
         found = [path for path in found if path.stem == stem] or found
         found = [path for path in found if row.id.endswith(path.suffix)] or found
         if len(found) > 1:
@@ -81,15 +88,15 @@ def explain_missing(rows: list[Row]) -> str:
     return message
 
 
-def _in_folders(paths: list[Path], folders: list[str], root: Path) -> list[Path]:
-    """Those whose folders end like an id's: cat/1 may be val/cat/1, but not dog/1."""
-    asked = [_loose(name) for name in reversed(folders) if name != "."]
+def _in_folders(paths: list[Path], asked: list[str], root: Path) -> list[Path]:
+    """Those whose folders, innermost first, start as `asked`: cat/1 may be val/cat/1, not dog/1."""
     fits = {}
     for path in paths:
         actual = [_loose(name) for name in reversed(path.relative_to(root).parts[:-1])]
         if all(one == other for one, other in zip(asked, actual, strict=False)):
             fits[path] = min(len(asked), len(actual)), len(actual) <= len(asked)
-    return [path for path in fits if fits[path] == max(fits.values())]
+    best = max(fits.values(), default=None)
+    return [path for path in fits if fits[path] == best]
 
 
 def _images_in(folder: Path) -> list[Path]:
