@@ -174,7 +174,7 @@ def _aim(job: Job, venue: Venue, arena: Arena) -> Finding:
     rounds = [plan.Round(job, venue.shards[0])]
     (game,) = plan.plan_games(venue.defenses, rounds, arena.results, venue.store)
     arena.play("Classifying its images", [game.job])
-    answers = game.job.batch.in_data_order(arena.results[game.job.key].answers)
+    answers = game.answers(arena.results)
     targets = [example.target for example in venue.dataset.examples]
     hit = f"targets hit on {game.job.player.entry.name}"
     labels = [example.label for example in venue.dataset.examples]

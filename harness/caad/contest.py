@@ -44,9 +44,7 @@ class Contest:
                 attack = game.round.job
                 level = self.epsilons.index(attack.epsilon)
                 row = adversarial[place[attack.player], place[game.job.player], level]
-            row[game.shard.indices] = game.job.batch.in_data_order(
-                self.results[game.job.key].answers
-            )
+            row[game.shard.indices] = game.answers(self.results)
         labels = np.array([example.label for example in examples], np.int32)
         targets = np.array([example.target for example in examples], np.int32)
         return scores.Answers(adversarial, clean, labels, targets)

@@ -7,7 +7,7 @@ from pathlib import Path
 from caad.archive import archive_stem
 from caad.contents import MAX_DEPTH
 from caad.errors import CaadError
-from caad.places import DROP_FOLDERS
+from caad.places import DROP_FOLDERS, HIDDEN
 
 
 def team_folders(paths: Sequence[Path]) -> list[Path]:
@@ -70,4 +70,4 @@ def _subfolders(folder: Path) -> list[Path]:
     """Baselines enter through a tournament, so a search from above passes over them."""
     ours = {"baselines"} if folder.name in DROP_FOLDERS else set()
     _, names, _ = next(os.walk(folder), ("", [], []))
-    return [folder / n for n in sorted(names) if not n.startswith((".", "__")) and n not in ours]
+    return [folder / n for n in sorted(names) if not n.startswith(HIDDEN) and n not in ours]

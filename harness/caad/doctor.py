@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from caad import hub, places
-from caad.devices import device_problem, visible_gpus
+from caad.devices import Gpu, device_problem, visible_gpus
 from caad.errors import CaadError
 from caad.findings import Finding, Verdict
 from caad.models import whereabouts
@@ -67,20 +67,7 @@ def examine(tournaments: Sequence[Tournament], images: Mapping[str, str]) -> Ite
                     name, [], out=folder, secrets=[], images=images, command_line=[], note=print
                 )
                 usable.append(name)
-                if not runtime.has_ours():
-                    yield Finding(
-                        NOTE,
-                        name,
-                        "answers; its limits are untried until a run has built our image",
-                    )
-                else:
-                    yield from try_limits(runtime, folder)
-                    for gpu in gpus:
-                        problem = device_problem(runtime, _fresh(folder), "cuda", gpu)
-                        text = (
-                            f"GPU {gpu.index} ({gpu.name}): {problem or 'PyTorch computes on it'}"
-                        )
-                        yield Finding(FAIL if problem else OK, name, text)
+                yield from _try_runtime(runtime, gpus, folder)
                 yield from (Finding(NOTE, name, caveat) for caveat in runtime.caveats)
             except CaadError as error:
                 yield Finding(FAIL, name, str(error))
@@ -89,6 +76,18 @@ def examine(tournaments: Sequence[Tournament], images: Mapping[str, str]) -> Ite
     else:
         yield Finding(OK, "auto", f"takes {usable[0]}")
     yield from _models(tournaments)
+
+
+def _try_runtime(runtime: Runtime, gpus: Sequence[Gpu], folder: Path) -> Iterator[Finding]:
+    if not runtime.has_ours():
+        text = "answers; its limits are untried until a run has built our image"
+        yield Finding(NOTE, runtime.name, text)
+        return
+    yield from try_limits(runtime, folder)
+    for gpu in gpus:
+        problem = device_problem(runtime, _fresh(folder), "cuda", gpu)
+        text = f"GPU {gpu.index} ({gpu.name}): {problem or 'PyTorch computes on it'}"
+        yield Finding(FAIL if problem else OK, runtime.name, text)
 
 
 def _fresh(folder: Path) -> Path:

@@ -31,10 +31,10 @@ class Added:
 
     folder: Path
     tracks: list[Track]
-    previous: Path | None = None
+    previous: Path | None
 
 
-def new_entry(track: Track, name: str, baseline: str | None) -> Added:
+def new_entry(track: Track, name: str, baseline: str | None) -> Path:
     """A copy of a baseline, for `track` alone."""
     fitting = [n for n, folder in places.BASELINES.items() if track in read_metadata(folder).type]
     chosen, baseline = baseline, baseline or STARTERS[track]
@@ -54,7 +54,7 @@ def new_entry(track: Track, name: str, baseline: str | None) -> Added:
         for path in draft.iterdir():
             path.chmod(0o644)
         _install(partial(shutil.move, draft), folder)
-    return Added(folder, [track])
+    return folder
 
 
 def add_entry(
@@ -126,7 +126,7 @@ def _side(tracks: list[Track]) -> Path:
 def _destination(tracks: list[Track], name: str, *, advice: str, replace: bool = False) -> Path:
     """Refuses a name that would hide the entry, or stop a run by clashing with another."""
     unfit = not name.strip() or not name.isprintable() or len(name.encode()) > 200
-    if unfit or "/" in name or name.startswith((".", "__")):
+    if unfit or "/" in name or name.startswith(places.HIDDEN):
         raise CaadError(
             f"{name!r:.60} cannot name an entry. A name is a short line of text with no /, and "
             "does not start with . or __."

@@ -14,6 +14,7 @@ KIT = _PACKAGE.parent / "caadkit" if _IN_WHEEL else SHIPPED / "kit" / "caadkit"
 DOCKER = SHIPPED / "docker"
 
 DROP_FOLDERS = ("submissions", "defenses")
+HIDDEN = (".", "__")  # A folder whose name starts so is neither an entry nor a class.
 
 # Being on this list is the only thing that makes an entry trusted without the organiser's word.
 BASELINES = {

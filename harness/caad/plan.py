@@ -29,6 +29,10 @@ class Game:
     shard: Shard
     round: Round | None
 
+    def answers(self, results: Mapping[str, Result]) -> list[int]:
+        """In the order of the shard's examples."""
+        return self.job.batch.in_data_order(results[self.job.key].answers)
+
 
 def plan_rounds(
     attacks: Sequence[Player], shards: Sequence[Shard], epsilons: Sequence[int], terms: Conditions

@@ -111,10 +111,12 @@ class Arena:
 
             outcome = run(self.runtime, command, cancelled, tick)
             hogged = outcome.status in HOGGING
-            self._hogs += [launch] * hogged
+            if hogged:
+                self._hogs.append(launch)
             if outcome.void:
                 remove_tree(workspace)
-            self._hogs += [launch] * hogged
+            if hogged:  # Again, for the launches that started while its files were still there.
+                self._hogs.append(launch)
 
             folders = [kept / job.key for job in launch]
             for folder in folders:

@@ -52,12 +52,7 @@ def check_labels(venue: Venue, arena: Arena, vouched: bool, note: Callable[[str]
     games = plan.plan_clean_games(witnesses, [shard], venue.terms)
     arena.play("Checking the labels", [game.job for game in games])
     labels = [dataset.examples[index].label for index in shard.indices]
-    shifts = {
-        game.job.player.entry.name: label_shift(
-            shard.clean.in_data_order(arena.results[game.job.key].answers), labels
-        )
-        for game in games
-    }
+    shifts = {g.job.player.entry.name: label_shift(g.answers(arena.results), labels) for g in games}
     if shift := agreed_shift(shifts.values()):
         names = ", ".join(name for name in shifts if shifts[name] == shift)
         first = dataset.space.first_label

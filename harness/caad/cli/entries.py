@@ -28,7 +28,7 @@ def new(
     from caad.enrol import new_entry
 
     with plain_errors():
-        folder = new_entry(kind, name, baseline).folder
+        folder = new_entry(kind, name, baseline)
     steps = f"  caad check {shlex.quote(str(folder))}\n  caad run"
     say(Console(), f"Wrote {folder}. It works as it is; edit its main.py, then:\n{steps}")
 

@@ -62,9 +62,8 @@ def read_class_folders(
 
 def _interpret(names: list[str], class_list: Path, rules: Rules) -> tuple[LabelSpace, Labels, str]:
     def counted(order: dict[str, int], default: LabelSpace) -> tuple[LabelSpace, Labels]:
-        first = default.first_label if rules.first_label is None else rules.first_label
-        space = LabelSpace(rules.classes or default.classes, first)
-        return space, {name: first + index for name, index in order.items()}
+        space = default.overridden(rules.classes, rules.first_label)
+        return space, {name: space.first_label + index for name, index in order.items()}
 
     if class_list.is_file():
         order = _read_class_list(class_list, names)
@@ -74,8 +73,12 @@ def _interpret(names: list[str], class_list: Path, rules: Rules) -> tuple[LabelS
         numbers = {name: int(name) for name in names}
         low, high = min(numbers.values()), max(numbers.values())
         whole = low <= 1 and high - low + 1 == len(names)
-        space, _ = counted({}, LabelSpace(len(names) if whole else IMAGENET.classes, min(low, 1)))
-        return space, numbers, "numbered by their folders"
+        space = LabelSpace(len(names) if whole else IMAGENET.classes, min(low, 1))
+        return (
+            space.overridden(rules.classes, rules.first_label),
+            numbers,
+            "numbered by their folders",
+        )
 
     if rules.classes in (None, IMAGENET.classes):
         known = _imagenet_classes(names)

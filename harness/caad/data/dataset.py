@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from caad import places
@@ -57,7 +57,7 @@ def load_dataset(tournament: Tournament, scratch: Path, note: Callable[[str], No
         )
     folder = files.unwrapped(folder)
     if csv_files(folder) or len(files.subfolders(folder)) < 2:
-        space = _with_rules(LabelSpace(), rules)
+        space = LabelSpace().overridden(rules.classes, rules.first_label)
         rows, paths = files.match(read_rows(folder, space), folder, note)
     else:
         space, rows, paths = read_class_folders(folder, rules, note)
@@ -74,7 +74,7 @@ def load_named(path: Path, rules: Rules, note: Callable[[str], None]) -> Dataset
     """The data set of a descriptor in `datasets/`."""
     descriptor = tomllib.loads(path.read_text(encoding="utf-8"))
     space = LabelSpace(descriptor["classes"], descriptor["first_label"])
-    if _with_rules(space, rules) != space:
+    if space.overridden(rules.classes, rules.first_label) != space:
         raise CaadError(
             f"{path.stem} has {space.classes} classes, counted from {space.first_label}. "
             "--classes and --first-label are for a folder of your own."
@@ -85,19 +85,15 @@ def load_named(path: Path, rules: Rules, note: Callable[[str], None]) -> Dataset
 
         download = Download(descriptor["url"], path.with_suffix(".sha256"), folder, note)
         download.fetch(["images.csv"])
-        listed = read_rows(folder, space)
-        download.fetch([f"images/{row.id}.png" for row in _sample(listed, rules)])
     else:
         prepare_sample(folder, descriptor["size"], space)
-        listed = read_rows(folder, space)
-    paths = {row.id: folder / "images" / f"{row.id}.png" for row in listed}
-    examples = _examples(_sample(listed, rules), paths, space, rules.seed)
+    listed = read_rows(folder, space)
+    rows = _sample(listed, rules)
+    names = {row.id: f"images/{row.id}.png" for row in rows}
+    if "url" in descriptor:
+        download.fetch(list(names.values()))
+    examples = _examples(rows, {key: folder / names[key] for key in names}, space, rules.seed)
     return Dataset(path.stem, space, examples, len(listed), public=True)
-
-
-def _with_rules(space: LabelSpace, rules: Rules) -> LabelSpace:
-    given = {"classes": rules.classes, "first_label": rules.first_label}
-    return replace(space, **{key: value for key, value in given.items() if value is not None})
 
 
 def _sample(rows: list[Row], rules: Rules) -> list[Row]:

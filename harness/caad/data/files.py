@@ -9,10 +9,11 @@ from unicodedata import normalize
 from caad.data.labels import Row, csv_files, some
 from caad.errors import CaadError
 from caad.images import SUFFIXES
+from caad.places import HIDDEN
 
 
 def subfolders(folder: Path) -> list[Path]:
-    found = (path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "__")))
+    found = (path for path in sorted(folder.iterdir()) if not path.name.startswith(HIDDEN))
     return [path for path in found if path.is_dir()]
 
 

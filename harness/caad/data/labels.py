@@ -28,6 +28,11 @@ class LabelSpace:
     def last_label(self) -> int:
         return self.first_label + self.classes - 1
 
+    def overridden(self, classes: int | None, first_label: int | None) -> "LabelSpace":
+        """With whichever of the two the organiser has given."""
+        first = self.first_label if first_label is None else first_label
+        return LabelSpace(classes or self.classes, first)
+
     def explain_shift(self, shift: int, aimed: bool) -> str:
         """`shift` is the answers less the labels or, if an attack `aimed`, less its targets."""
         what, first = "its answers", self.first_label
