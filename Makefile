@@ -25,8 +25,8 @@ lint: .venv/.dev
 	$(BIN)/pip install --editable .
 	touch $@
 
-# torchattacks, the benchmarks' peer, pins a `requests` too old for the other packages.
+# Of the benchmarks' two peers, torchattacks pins a `requests` too old for the other packages.
 .venv/.dev: .venv/.run
 	$(BIN)/pip install --editable '.[dev]'
-	$(BIN)/pip install --no-deps torchattacks
+	$(BIN)/pip install --no-deps torchattacks torchattack
 	touch $@

@@ -12,6 +12,6 @@ RUN python3 -m compileall -q "$(python3 -c 'import sysconfig; print(sysconfig.ge
         -x 'test|lib2to3' \
     && python3 -m venv /tmp/installer \
     && /tmp/installer/bin/pip --python "$(command -v python3)" install --no-cache-dir \
-        pip "torch>=2.11" torchvision "timm>=1.0.20" numpy pillow safetensors \
+        pip "torch>=2.11" torchvision "timm>=1.0.20" "transformers>=5" numpy pillow safetensors \
     && rm -r /tmp/installer \
     && { command -v python || ln -s "$(command -v python3)" /usr/local/bin/python; }

@@ -88,9 +88,31 @@ def test_a_model_for_other_classes_is_refused(tiny_model):
         load_model(tiny_model, classes=10)
 
 
-def test_a_folder_of_another_library_is_named(tmp_path):
-    (tmp_path / "config.json").write_text('{"model_type": "vit"}')
-    with pytest.raises(ValueError, match="is not a timm model"):
+def small_vit(folder, kind="ViTForImageClassification"):
+    import transformers
+
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "image_size": 32, "num_labels": 7}
+    config = transformers.ViTConfig(num_hidden_layers=1, num_attention_heads=1, **sizes)
+    processor = transformers.ViTImageProcessor(
+        size={"height": 32, "width": 32}, image_mean=[0.2, 0.4, 0.6], image_std=[0.5, 0.3, 0.1]
+    )
+    model = getattr(transformers, kind)(config).eval()
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return model, processor
+
+
+def test_a_transformers_model_answers_as_its_own_library_does(tmp_path):
+    model, processor = small_vit(tmp_path)
+    pixels = to_pixels(torch.rand(2, 3, 32, 32))
+    expected = model(**processor(list(pixels), return_tensors="pt")).logits
+    ours = load_model(tmp_path, device="cpu", precision="fp32", classes=7)
+    torch.testing.assert_close(ours(to_tensor(pixels)), expected, atol=1e-5, rtol=1e-3)
+
+
+def test_a_transformers_model_with_no_head_is_refused(tmp_path):
+    small_vit(tmp_path, "ViTModel")
+    with pytest.raises(ValueError, match="no trained classifier: it lacks classifier"):
         load_model(tmp_path)
 
 

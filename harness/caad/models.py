@@ -30,7 +30,10 @@ class Model:
     def classes(self) -> object:
         """The size of its head, if its configuration says."""
         config = json.loads(self.contents.paths["config.json"].read_bytes())
-        return config.get("num_classes") if isinstance(config, dict) else None
+        if not isinstance(config, dict):
+            return None
+        names = config.get("id2label")  # As transformers has it.
+        return config.get("num_classes", len(names) if isinstance(names, dict) else None)
 
 
 class ModelShelf:

@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from caadkit import transformers_models
 from caadkit.fastpath import FastNetwork
 from caadkit.hardware import pick_device, pick_dtype
 
@@ -33,6 +34,9 @@ class Classifier(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         if images.shape[2:] != self.size:
             images = F.interpolate(images, self.size, mode=self.interpolation, antialias=True)
+        return self.unresized(images)
+
+    def unresized(self, images: Tensor) -> Tensor:
         logits: Tensor = self.network((images - self.mean) / self.std)
         return logits
 
@@ -45,20 +49,20 @@ def load_model(
     fast: bool = True,
     classes: int | None = None,
 ) -> Classifier:
-    """A timm model, by hub name (`timm/resnet18.a1_in1k`) or from a folder in the hub's layout.
+    """A timm or transformers model, by hub name or from a folder in the hub's layout.
 
     `precision` is auto (bf16 where it is native), fp32 or bf16. `fast=False` gives the network as
-    timm builds it, in fp32. With `classes`, a head of another size is an error.
+    its library builds it, in fp32. With `classes`, a head of another size is an error.
     """
     device = pick_device(device)
     source = "local-dir" if Path(name).is_dir() else "hf-hub"
     try:
         network = timm.create_model(f"{source}:{name}", pretrained=True)
-    except KeyError as error:
-        raise ValueError(f"{name} is not a timm model: its config.json lacks {error}") from None
+        config = timm.data.resolve_model_data_config(network)
+    except KeyError:  # Its config.json names no timm architecture.
+        network, config = transformers_models.load_network(name)
     if classes not in (None, network.num_classes):
         raise ValueError(f"{name} has {network.num_classes} classes; the data set has {classes}")
-    config = timm.data.resolve_model_data_config(network)
     if fast:
         network = FastNetwork(network, device, pick_dtype(precision, device))
     return Classifier(network, config).to(device).eval()
