@@ -1,12 +1,14 @@
 """Who plays: the tournament's own entries, and the folders that teams dropped in."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from caad import places, teams
+from caad.contents import Contents
 from caad.discovery import is_teams_link, team_folders
-from caad.entry import Barred, Entry, read_contents, read_traits
+from caad.entry import Barred, Entry, Traits, read_contents, read_traits
 from caad.errors import CaadError, EntryError
 from caad.metadata import check_parameters, read_metadata
 from caad.options import Options
@@ -19,19 +21,20 @@ Lineup = list[Entry | Barred]
 def assemble(tournament: Tournament, options: Options) -> Lineup:
     """Every entry of the run. With no `entries`, team folders come from the working directory."""
     lineup: Lineup = []
+    read = cache(_read)  # A sweep enters one folder many times, and its weights are hashed once.
     for track, enrolments in tournament.rules.enrolments().items():
         for name, enrolment in enrolments.items():
             try:
                 folder = _locate(enrolment.entry or name, tournament.folder)
                 if options.baselines or folder not in places.BASELINES.values():
-                    lineup += _enter(folder, name, track, enrolment, tournament)
+                    lineup += _enter(folder, name, track, enrolment, tournament, read)
             except ValueError as error:
                 raise CaadError(f"[{track}s.{name}] in {tournament.name}: {error}") from None
 
     enrolled = {(entry.folder, entry.track) for entry in lineup}
     barred = {entry.folder for entry in lineup if isinstance(entry, Barred)}
     for path in team_folders(options.entries):
-        found = _enter(path.resolve(), path.name, None, Enrolment(), tournament)
+        found = _enter(path.resolve(), path.name, None, Enrolment(), tournament, read)
         if is_teams_link(path, options.entries):
             reason = "it is a link inside a team's folder, and may lead to another's entry"
             found = [Barred(path.name, entry.track, path, reason) for entry in found]
@@ -101,9 +104,16 @@ def _locate(entry: str, base: Path) -> Path:
     return folder
 
 
+def _read(folder: Path) -> tuple[Contents, Traits]:
+    metadata = read_metadata(folder)
+    contents = read_contents(folder, metadata)
+    return contents, read_traits(contents, metadata)
+
+
 def _enter(
-    folder: Path, name: str, track: Track | None, enrolment: Enrolment, tournament: Tournament
-) -> Lineup:
+    folder: Path, name: str, track: Track | None, enrolment: Enrolment, tournament: Tournament,
+    read: Callable[[Path], tuple[Contents, Traits]],
+) -> Lineup:  # fmt: skip
     """The folder in `track`, or in each that it declares. ValueError is the tournament's fault."""
     tracks = [track or (Track.DEFENSE if "defense" in folder.parent.name else Track.ATTACK)]
     try:
@@ -111,7 +121,7 @@ def _enter(
         if track and track not in metadata.type:
             raise ValueError(f"the type of {folder} is {' and '.join(metadata.type)}, not {track}")
         tracks = [track] if track else metadata.type
-        contents = read_contents(folder, metadata)
+        contents, traits = read(folder)
     except EntryError as error:
         return [Barred(name, track, folder, str(error)) for track in tracks]
 
@@ -120,7 +130,6 @@ def _enter(
     models = enrolment.models
     if not models and metadata.needs_models and not metadata.models:
         models = tournament.rules.models
-    traits = read_traits(contents, metadata)
     baseline = folder in places.BASELINES.values()
     return [
         Entry(

@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from caad import places
 from caad.errors import CaadError, explain
+from caad.sweep import variants
 from caad.track import Track
 
 CAAD_TRIO = (
@@ -36,6 +37,7 @@ class Enrolment(_Table):
     models: Names | None = None
     team: str | None = None
     trusted: bool = False
+    sweep: dict[str, list[Any]] | None = None
 
 
 def _default_memory_gb() -> float:
@@ -112,6 +114,7 @@ def load_tournament(source: str, overrides: dict[str, Any]) -> Tournament:
         raise CaadError(f"{source} is neither a preset ({', '.join(presets)}) nor a file.")
     try:
         written = Rules.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        written = Rules.model_validate(_swept_out(written, path))
     except UnicodeDecodeError:
         raise CaadError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
@@ -126,3 +129,25 @@ def load_tournament(source: str, overrides: dict[str, Any]) -> Tournament:
         return Tournament(path.stem, path.resolve().parent, Rules.model_validate(table), path)
     except ValidationError as error:
         raise CaadError(f"Bad option: {explain(error)}") from None
+
+
+def _swept_out(rules: Rules, path: Path) -> dict[str, Any]:
+    """With a table for each variant. In `judges` and `build`, a sweep's name means all of them."""
+    keys = rules.model_dump()
+    members: dict[str, list[str]] = {}
+    for track in Track:
+        tables: dict[str, Any] = {}
+        for name, table in keys[f"{track}s"].items():
+            try:
+                found = variants(name, table)
+                if taken := sorted(found.keys() & tables.keys()):
+                    raise ValueError(f"two entries are named {taken[0]}")
+            except ValueError as error:
+                raise CaadError(f"[{track}s.{name}] in {path.stem}: {error}") from None
+            tables |= found
+            members.setdefault(name, []).extend(found)
+            if track is Track.DEFENSE and name in (keys["judges"] or []):
+                keys["judges"] = [*(judge for judge in keys["judges"] if judge != name), *found]
+        keys[f"{track}s"] = tables
+    keys["build"] = list({each: 0 for name in rules.build for each in members.get(name, [name])})
+    return keys
