@@ -16,6 +16,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import measuring
 from caadkit import files, hardware
+from caadkit.attacks import bim
 from caadkit.models import load_model, probabilities
 from caadkit.pixels import to_tensor
 
@@ -36,13 +37,12 @@ def main() -> None:
     arguments = parser.parse_args()
 
     cpu = torch.device("cpu")
-    paths = files.image_paths(measuring.need_images() / "images")[: arguments.images]
+    paths = files.image_paths(measuring.need("nips17-200") / "images")[: arguments.images]
     images = to_tensor([files.read_image(path) for path in paths])
     plain = load_model(arguments.model, device=cpu, fast=False)
     fast = load_model(arguments.model, device=cpu)
     labels = probabilities([plain], images).argmax(1)
     theirs = torchattacks.BIM(plain, EPSILON, STEP, arguments.steps)
-    ours = measuring.baseline("bim", steps=arguments.steps, step=255 * STEP, targeted=False)
     results: dict[str, Tensor] = {}
 
     def in_batches(name: str, attack: Callable[[Tensor, Tensor], Tensor]) -> Callable[[], None]:
@@ -56,7 +56,7 @@ def main() -> None:
     # Theirs gets the usual memory layout, as from torchvision's loaders.
     attacks: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
         "torchattacks": lambda x, y: theirs(x.contiguous(), y),
-        "caad": lambda x, y: ours([fast], x, y, EPSILON),
+        "caad": lambda x, y: bim(fast, x, y, EPSILON, steps=arguments.steps, step=STEP),
     }
     rivals = {name: in_batches(name, attack) for name, attack in attacks.items()}
     seconds = measuring.median_seconds({**rivals}, arguments.repeats)

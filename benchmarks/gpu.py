@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 import measuring
 from caadkit import hardware
+from caadkit.attacks import nwsec
 from caadkit.fastpath import accelerate
 from caadkit.models import Classifier
 
@@ -63,7 +64,6 @@ def main() -> None:
     images = torch.rand(batch, 3, 299, 299, device=device)
     as_read = images.contiguous(memory_format=torch.channels_last)
     labels = torch.randint(1000, (batch,), device=device)
-    nwsec = measuring.baseline("nwsec", step=255 * STEP, sigma=SIGMA, noise=255 * NOISE)
 
     # Fetching the result waits for the GPU, so the clock sees all of the work.
     def run_plain(steps: int = steps) -> Tensor:
@@ -71,8 +71,9 @@ def main() -> None:
         return torch.cat([plain_nwsec(plain, x, y, steps) for x, y in chunks]).cpu()
 
     def run_ours(steps: int = steps) -> Tensor:
-        result: Tensor = nwsec(fast, as_read, labels, EPSILON, targeted=False, steps=steps)
-        return result.cpu()
+        return nwsec(
+            fast, as_read, labels, EPSILON, steps=steps, step=STEP, sigma=SIGMA, noise=NOISE
+        ).cpu()
 
     for warm_up in (run_plain, run_ours):
         moved = float((warm_up(1) - images.cpu()).abs().max())

@@ -1,30 +1,26 @@
 """What the benchmarks share: the checkout's code, the images, and a fair stopwatch."""
 
-import json
+import csv
+import gzip
 import os
 import platform
-import runpy
+import shutil
 import statistics
+import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 ROOT = Path(__file__).resolve().parents[1]
-NIPS17_200 = Path(os.environ.get("CAAD_TEST_DATA", ROOT.parent / "shared/data")) / "nips17-200"
+DATA = Path(os.environ.get("CAAD_TEST_DATA", ROOT.parent / "shared/data"))
 
 # So that the GPU benchmark runs in a checkout where nothing of ours is installed.
 sys.path.insert(0, str(ROOT / "kit"))
-
-
-def baseline(name: str, **params: object) -> Callable[..., Any]:
-    """The function of a baseline attack, with its default parameters."""
-    folder = ROOT / "submissions/baselines" / name
-    defaults = json.loads((folder / "metadata.json").read_bytes())["params"]
-    own = {key: value for key, value in defaults.items() if key not in ("precision", "guesses")}
-    return partial(runpy.run_path(str(folder / "main.py"))[name], **own | params)
 
 
 def median_seconds(rivals: dict[str, Callable[[], object]], repeats: int) -> dict[str, float]:
@@ -45,7 +41,53 @@ def processor() -> str:
     return f"{names[0] if names else platform.machine()}, {os.cpu_count()} cores"
 
 
-def need_images() -> Path:
-    if not NIPS17_200.is_dir():
-        sys.exit(f"There is no {NIPS17_200}. Set CAAD_TEST_DATA to the folder that holds it.")
-    return NIPS17_200
+def need(name: str) -> Path:
+    if not (DATA / name).is_dir():
+        sys.exit(f"There is no {DATA / name}. Set CAAD_TEST_DATA to the folder that holds it.")
+    return DATA / name
+
+
+def nips17_rows(held_out: bool, count: int) -> list[dict[str, str]]:
+    """The first 100 images are for tuning, and the other 100 are held out for reporting."""
+    if not 1 <= count <= 100:
+        sys.exit(f"There are 100 images for each purpose, not {count}.")
+    with (need("nips17-200") / "images.csv").open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))[100 * held_out :][:count]
+
+
+def image_of(row: dict[str, str]) -> Path:
+    return need("nips17-200") / "images" / f"{row['ImageId']}.png"
+
+
+def play(tournament: Path, rows: list[dict[str, str]], out: Path, options: list[str]) -> None:
+    """`caad run` on the images of `rows`, with none of the working directory's teams."""
+    with tempfile.TemporaryDirectory() as data:
+        for row in rows:
+            shutil.copy(image_of(row), data)
+        with Path(data, "images.csv").open("w", newline="", encoding="utf-8") as file:
+            writer = csv.DictWriter(file, rows[0])
+            writer.writeheader()
+            writer.writerows(rows)
+        command = ["run", str(tournament.resolve()), "--dataset", data, "--out", str(out.resolve())]
+        with tempfile.TemporaryDirectory() as empty:
+            run = [sys.executable, "-m", "caad", *command, *options]
+            subprocess.run(run, check=True, cwd=empty, stdout=sys.stderr)
+
+
+def matrix(path: Path) -> dict[str, dict[str, int]]:
+    """One of a run's CSVs of attacks by defenses."""
+    with path.open(newline="", encoding="utf-8") as file:
+        return {row.pop(""): {k: int(n) for k, n in row.items()} for row in csv.DictReader(file)}
+
+
+def print_table(header: list[str], rows: list[list[object]]) -> None:
+    """In Markdown, as the docs have it."""
+    lines = [f"| {' | '.join(map(str, row))} |" for row in [list[object](header), *rows]]
+    print(lines[0], "|" + "---|" * len(header), *lines[1:], "", sep="\n", flush=True)
+
+
+def read_idx(path: Path) -> NDArray[np.uint8]:
+    """One of MNIST's files."""
+    data = gzip.decompress(path.read_bytes())
+    shape = np.frombuffer(data, ">u4", count=data[3], offset=4)
+    return np.frombuffer(data, np.uint8, offset=4 + 4 * data[3]).reshape(shape)

@@ -47,7 +47,7 @@ def lay_out(folder: Path, count: int) -> list[Path]:
             metadata = {"type": kind, "entry_point": "main.py"}
             (entry / "metadata.json").write_text(json.dumps(metadata))
     (folder / "data").mkdir()
-    sources = islice(cycle(sorted(measuring.need_images().glob("images/*.png"))), count)
+    sources = islice(cycle(sorted(measuring.need("nips17-200").glob("images/*.png"))), count)
     paths = [folder / "data" / f"{index}.png" for index in range(count)]
     for index, (source, path) in enumerate(zip(sources, paths, strict=True)):
         Image.fromarray(np.roll(np.asarray(Image.open(source)), index // 200, axis=1)).save(path)

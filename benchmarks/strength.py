@@ -7,7 +7,6 @@ missed.
 """
 
 import argparse
-import csv
 import json
 import subprocess
 import sys
@@ -20,12 +19,6 @@ from caadkit.files import image_paths, read_image
 
 TARGETS = {"clean accuracy": 0.90, "errors": 0.95, "target hits": 0.90}
 EPSILON = 16
-
-
-def row_of(path: Path) -> dict[str, int]:
-    with path.open(newline="") as file:
-        (row,) = csv.DictReader(file)
-    return {defense: int(count) for defense, count in row.items() if defense}
 
 
 def largest_change(folder: Path, originals: Path) -> int:
@@ -43,7 +36,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("results/strength"))
     arguments, options = parser.parse_known_args()
-    out, data = arguments.out, measuring.need_images()
+    out, data = arguments.out, measuring.need("nips17-200")
     options += ["--dataset", str(data), "--epsilon", str(EPSILON), "--out", str(out)]
     tournament = Path(__file__).with_suffix(".toml")
     subprocess.run([sys.executable, "-m", "caad", "run", tournament, *options], check=True)
@@ -51,7 +44,8 @@ def main() -> None:
     run = json.loads((out / "run.json").read_bytes())
     count = run["dataset"]["images"]
     standings = run["leaderboard"]
-    right, hits = row_of(out / "accuracy_on_attacks.csv"), row_of(out / "hit_target_class.csv")
+    right = measuring.matrix(out / "accuracy_on_attacks.csv")["nwsec"]
+    hits = measuring.matrix(out / "hit_target_class.csv")["nwsec"]
     missed = False
     for row in (row for row in standings if row["track"] == "defense"):
         name = row["entry"]

@@ -1,111 +1,122 @@
-"""The loop and the baselines built on it, on models whose best attack is known."""
+"""What holds for every attack, and the loop that they share."""
 
 import copy
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.ndimage import gaussian_filter
-from torch import nn
 
-from caadkit import parts
+from caadkit import attacks, parts
+from caadkit.attack import sign_gradient
 from caadkit.pixels import to_pixels, to_tensor
-from measuring import baseline
+from toys import grey, linear, small_cnn, toward_one, zeros
 
-ATTACKS = {
-    "fgsm": baseline("fgsm"),
-    "bim": baseline("bim"),
-    "nwsec": baseline("nwsec", sigma=0),
+ATTACKS = {name: getattr(attacks, name) for name in attacks.__all__} | {
+    "champion": partial(attacks.champion, steps=4),
+    "cw_l0": partial(attacks.cw, norm="l0"),
+    "cw_linf": partial(attacks.cw, norm="linf"),
+    "pgd_restarts": partial(attacks.pgd, restarts=3),
+    "di_ti_fgsm": partial(attacks.mi_fgsm, diversity=0.7, sigma=1),
+}
+every_attack = pytest.mark.parametrize("name", ATTACKS)
+both_games = pytest.mark.parametrize("targeted", [False, True])
+
+# With whatever blurs, thins or distracts turned off. `champion` sees only shifted views.
+EXACT = {
+    **{name: {} for name in ("fgsm", "bim", "pgd", "mi_fgsm", "ni_fgsm", "ensemble", "sangxia")},
+    "nwsec": {"sigma": 0},
+    "toshi_k": {"sig": 100},
+    "sparse": {"k": 36},
+    "feature": {"weight": 0},
 }
 
 
-def linear(classes=2, seed=0):
-    torch.manual_seed(seed)
-    return nn.Sequential(nn.Flatten(), nn.Linear(3 * 6 * 6, classes))
-
-
-def small_cnn():
-    torch.manual_seed(0)
-    layers = nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(), nn.Dropout(), nn.Flatten()
-    return nn.Sequential(*layers, nn.Linear(8 * 4 * 4, 5))
-
-
-@pytest.mark.parametrize("targeted", [False, True])
-@pytest.mark.parametrize("name", ATTACKS)
+@both_games
+@pytest.mark.parametrize("name", EXACT)
 def test_on_a_linear_model_an_attack_reaches_the_optimum(name, targeted):
     model, images = linear(), torch.rand(4, 3, 6, 6)
-    toward_one = (model[1].weight[1] - model[1].weight[0]).sign().view(3, 6, 6)
-    labels = torch.full((4,), int(targeted))
-    result = ATTACKS[name]([model], images, labels, 0.1, targeted=targeted)
-    assert torch.allclose(result, (images + 0.1 * toward_one).clamp(0, 1), atol=1e-6)
+    result = ATTACKS[name](
+        model, images, zeros(4) + targeted, 0.1, targeted=targeted, **EXACT[name]
+    )
+    assert torch.allclose(result, (images + 0.1 * toward_one(model).sign()).clamp(0, 1), atol=1e-6)
 
 
-def test_the_members_of_an_ensemble_weigh_the_same():
-    models, images = [linear(5, seed) for seed in range(3)], torch.rand(2, 3, 6, 6)
-    labels, probe = torch.tensor([1, 3]), images.clone().requires_grad_()
-    sum(nn.functional.cross_entropy(model(probe), labels) for model in models).backward()
-    result = ATTACKS["fgsm"](models, images, labels, 0.1, targeted=False)
-    assert torch.allclose(result, (images + 0.1 * probe.grad.sign()).clamp(0, 1), atol=1e-6)
-
-
-@given(st.sampled_from(list(ATTACKS)), st.integers(0, 255), st.booleans(), st.integers(0, 99))
+@every_attack
+@settings(max_examples=15)
+@given(epsilon=st.integers(0, 255), targeted=st.booleans(), seed=st.integers(0, 99))
 def test_saved_pixels_are_never_past_epsilon(name, epsilon, targeted, seed):
     pixels = np.random.default_rng(seed).choice(np.uint8([0, 1, 77, 128, 254, 255]), (2, 6, 6, 3))
     arguments = [small_cnn()], to_tensor(pixels), torch.tensor([0, 4]), epsilon / 255
-    result = baseline(name)(*arguments, targeted=targeted)
+    result = ATTACKS[name](*arguments, targeted=targeted)
     assert 0 <= result.min() <= result.max() <= 1
     assert np.abs(to_pixels(result).astype(int) - pixels).max() <= epsilon
 
 
-def test_the_callers_model_and_images_come_back_unchanged():
+@every_attack
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
+def test_the_callers_model_and_tensors_come_back_unchanged(name, mode):
     model, images, labels = small_cnn(), torch.rand(3, 3, 6, 6), torch.tensor([0, 1, 2])
     before, original = copy.deepcopy(model), images.clone()
-    with torch.no_grad():
-        result = ATTACKS["bim"]([model], images, labels, 0.1, targeted=False)
-    assert torch.equal(images, original) and not images.requires_grad
-    assert all(module.training for module in model.modules())
-    assert all(weight.grad is None for weight in model.parameters())
+    torch.manual_seed(1)
+    with mode():
+        result = ATTACKS[name](model, images, labels, 0.1)
+    assert torch.equal(images, original) and labels.tolist() == [0, 1, 2]
+    assert not images.requires_grad and not result.requires_grad
+    assert all(module.training and not module._forward_hooks for module in model.modules())
+    assert all(weight.grad is None and weight.requires_grad for weight in model.parameters())
     torch.testing.assert_close(model.state_dict(), before.state_dict())
-    assert torch.equal(result, ATTACKS["bim"]([before.eval()], images, labels, 0.1, targeted=False))
+    torch.manual_seed(1)
+    assert torch.equal(result, ATTACKS[name](before.eval(), images, labels, 0.1))
+    assert not torch.equal(result, images)
 
 
-def test_bim_agrees_with_torchattacks():
+@every_attack
+def test_a_model_with_no_gradient_gives_no_nan(name):
+    model = linear()
+    model[1].weight.data.zero_()
+    assert ATTACKS[name](model, grey(2), zeros(2), 0.1).isfinite().all()
+
+
+@both_games
+@pytest.mark.parametrize(
+    ("name", "theirs"),
+    [("fgsm", "FGSM"), ("bim", "BIM"), ("mi_fgsm", "MIFGSM"), ("ni_fgsm", "NIFGSM")],
+)
+def test_an_attack_agrees_with_torchattacks(name, theirs, targeted):
     torchattacks = pytest.importorskip("torchattacks")
-    model, images, labels = small_cnn().eval(), torch.rand(8, 3, 6, 6), torch.arange(8) % 5
-    theirs = torchattacks.BIM(model, 16 / 255, 2 / 255, 10)(images, labels)
-    ours = ATTACKS["bim"]([model], images, labels, 16 / 255, targeted=False)
-    assert ((ours - theirs).abs() < 1e-5).float().mean() > 0.99
+    model, images, labels = small_cnn().eval(), torch.rand(64, 3, 6, 6), torch.arange(64) % 5
+    size = {} if name == "fgsm" else {"step": 2 / 255}
+    rival = getattr(torchattacks, theirs)(model, 16 / 255, *size.values())
+    if targeted:
+        rival.set_mode_targeted_by_label(quiet=True)
+    ours = ATTACKS[name](model, images, labels, 16 / 255, targeted=targeted, **size)
+    levels = np.abs(to_pixels(ours).astype(int) - to_pixels(rival(images, labels)))
+    assert (levels.max(3) <= 1).mean() >= 0.99
 
 
-def test_the_blur_is_a_gaussian_within_each_channel():
-    gradient = torch.randn(2, 3, 20, 17)
-    expected = gaussian_filter(gradient.numpy(), 2, mode="constant", radius=6, axes=(2, 3))
-    assert np.allclose(parts.gaussian_blur(2)(gradient), expected, atol=1e-5)
+@both_games
+def test_the_margin_loss_drives_the_loop(targeted):
+    model = linear()
+    result = sign_gradient(
+        model, grey(), zeros() + targeted, 0.1, targeted=targeted,
+        steps=1, loss=parts.margin, update=parts.sign_step(0.1),
+    )  # fmt: skip
+    assert torch.allclose(result, 0.5 + 0.1 * toward_one(model).sign())
 
 
-def test_nwsec_smooths_its_gradient():
-    def roughness(**params):
-        images = torch.full((1, 3, 6, 6), 0.5)
-        arguments = [linear()], images, torch.tensor([0]), 16 / 255
-        return baseline("nwsec", **params)(*arguments, targeted=False).diff().abs().mean()
-
-    assert roughness() < 0.6 * roughness(sigma=0)
-
-
-def test_noise_follows_every_step_but_the_last():
-    update, zeros = parts.with_noise(parts.sign_step(1), 0.25), torch.zeros(4, 3, 32, 32)
-    assert update(zeros, zeros, 1).std() == pytest.approx(0.25, rel=0.05)
-    assert torch.equal(update(zeros, zeros, 0), zeros)
-
-
-def test_log_odds_are_those_against_all_the_given_classes():
-    logits = torch.tensor([[0.5, 0.3, 0.15, 0.05]]).log() + 7
-    assert parts.log_odds(logits, torch.tensor([0])).exp() == pytest.approx(1)
-    assert parts.log_odds(logits, torch.tensor([[0, 1]])).exp() == pytest.approx(0.25)
-
-
-def test_an_epsilon_in_pixel_levels_is_refused():
-    with pytest.raises(ValueError, match="epsilon from 0 to 1"):
-        ATTACKS["fgsm"]([linear()], torch.rand(1, 3, 6, 6), torch.tensor([0]), 16, targeted=False)
+@every_attack
+@pytest.mark.parametrize(
+    ("images", "labels", "epsilon", "message"),
+    [
+        (grey(), zeros(), 16, "epsilon from 0 to 1"),
+        (grey() - 1, zeros(), 0.1, "normalising inside the model"),
+        (grey().byte(), zeros(), 0.1, "must be floats"),
+        (grey(), zeros(2), 0.1, "each of the 1 images"),
+    ],
+)
+def test_an_argument_in_other_units_is_refused(name, images, labels, epsilon, message):
+    with pytest.raises(ValueError, match=message):
+        ATTACKS[name](linear(), images, labels, epsilon)

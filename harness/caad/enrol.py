@@ -51,10 +51,21 @@ def new_entry(track: Track, name: str, baseline: str | None) -> Path:
         (draft / "metadata.json").write_text(
             json.dumps(metadata, indent=2) + "\n", encoding="utf-8"
         )
+        _spell_out(baseline, draft / "main.py")
         for path in draft.iterdir():
             path.chmod(0o644)
         _install(partial(shutil.move, draft), folder)
     return folder
+
+
+def _spell_out(baseline: str, main: Path) -> None:
+    """Where a baseline calls one of the kit's attacks, the copy gets its source to edit."""
+    method = places.KIT / "attacks" / f"{baseline}.py"
+    if method.is_file():
+        imports, _, body = method.read_text(encoding="utf-8").partition("\n\n\n")
+        launch = main.read_text(encoding="utf-8").rpartition("\n\n")[2]
+        text = f"{imports}\nfrom caadkit.entry import run_attack\n\n\n{body}\n\n{launch}"
+        main.write_text(text, encoding="utf-8")
 
 
 def add_entry(

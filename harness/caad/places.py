@@ -20,7 +20,10 @@ HIDDEN = (".", "__")  # A folder whose name starts so is neither an entry nor a 
 BASELINES = {
     name: SHIPPED / side / "baselines" / name
     for side, names in {
-        "submissions": ("noop", "random_noise", "fgsm", "bim", "nwsec"),
+        "submissions": (
+            *("noop", "random_noise", "fgsm", "bim", "pgd", "mi_fgsm", "ni_fgsm", "ensemble"),
+            *("sparse", "feature", "toshi_k", "sangxia", "nwsec", "cw", "champion"),
+        ),
         "defenses": ("classifier", "jpeg", "resize_pad"),
     }.items()
     for name in names

@@ -2,9 +2,10 @@
 
 import atexit
 import gc
+import math
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -13,22 +14,33 @@ import torch
 from torch import Tensor
 
 from caadkit import files
+from caadkit.deadline import Schedule
 from caadkit.hardware import batch_size, pick_device
 from caadkit.models import Classifier, load_model, probabilities
 from caadkit.pixels import to_pixels, to_tensor
 from caadkit.settings import Settings
 
 
-def run_attack(attack: Callable[..., Tensor]) -> None:
+def run_attack(
+    attack: Callable[..., Tensor], *, in_levels: Collection[str] = (), timed: bool = False
+) -> None:
     """Save `attack(models, images, labels, epsilon, targeted=..., **params)` for each batch.
 
     `epsilon` is in [0, 1] units. `labels` are the targets or, in the non-targeted game, the
     models' own prediction for the clean images. Two parameters are used here and not passed on:
     `precision`, and `guesses`, which makes the prediction the likeliest few classes, (N, guesses).
+
+    The parameters named `in_levels` are given in 0-255 units, and passed on in [0, 1] units. A
+    `timed` attack gets `seconds_per_image`: its share of the time left, or the parameter of that
+    name if that is less. Its images are all written before the deadline.
     """
     source, output, epsilon = files.attack_arguments()
     settings = Settings.from_environment()
+    deadline = settings.deadline if timed else math.inf
+    schedule = Schedule(deadline, files.image_paths(source), output)
     models, device, params = _prepare(settings, precision="auto")
+    params |= {name: params[name] / 255 for name in in_levels if params.get(name) is not None}
+    asked = params.get("seconds_per_image")
     targets = files.read_targets(source, settings.first_label)
     guesses = min(params.pop("guesses", 1), settings.classes // 2)
     for names, images in _batches(source, device):
@@ -36,11 +48,15 @@ def run_attack(attack: Callable[..., Tensor]) -> None:
             labels = probabilities(models, images).topk(guesses).indices.squeeze(1)
         else:
             labels = torch.tensor([targets[name] for name in names], device=device)
+        if timed:
+            share = schedule.seconds_per_image()
+            params["seconds_per_image"] = share if asked is None else min(share, asked)
         adversarial = attack(
             models, images, labels, epsilon / 255, targeted=targets is not None, **params
         )
         for name, pixels in zip(names, to_pixels(adversarial), strict=True):
-            files.write_image(output / name, pixels)
+            with schedule.writing(name):
+                files.write_image(output / name, pixels)
 
 
 def run_defense(defense: Callable[..., Tensor]) -> None:

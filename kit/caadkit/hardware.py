@@ -30,3 +30,9 @@ def batch_size(device: torch.device) -> int:
         return 8
     gigabytes: int = torch.cuda.get_device_properties(device).total_memory >> 30
     return min(128, max(4, gigabytes // 4 * 8))
+
+
+def wait_for(device: torch.device) -> None:
+    """A GPU works behind the program's back, so a clock means nothing until it has caught up."""
+    if device.type != "cpu":
+        torch.accelerator.synchronize(device)

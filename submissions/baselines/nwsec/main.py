@@ -1,34 +1,7 @@
-"""NWSec (CAAD 2018): BIM on an ensemble, with a smoothed gradient and noise between steps.
+"""To edit the method, start from a copy that holds it: caad new attack NAME --from nwsec"""
 
-Smoothing removes the local traps in an adversarially trained model's gradient, and the noise jumps
-out of those that remain. The team published no code or values: the loss and numbers are ours.
-"""
-
-from torch import Tensor, nn
-
-from caadkit import parts
-from caadkit.attack import sign_gradient
+from caadkit.attacks import nwsec
 from caadkit.entry import run_attack
 
-
-def nwsec(
-    models: list[nn.Module], images: Tensor, labels: Tensor, epsilon: float, *, targeted: bool,
-    steps: int, step: float | None, sigma: float | None, noise: float,
-) -> Tensor:  # fmt: skip
-    """`step` and `noise` are in 0-255 units, and `sigma` is in pixels."""
-    levels = 255 * epsilon
-    if step is None:
-        step = levels * max(0.25 if targeted else 0.4, 1 / max(steps, 1))
-    if sigma is None:  # Blur costs strength, which a small epsilon cannot spare.
-        sigma = (1.1 if targeted else 2.1) * min(1, max(0, levels - 4) / 12)
-    return sign_gradient(
-        models, images, labels, epsilon, targeted=targeted,
-        steps=steps,
-        loss=parts.log_odds,
-        gradient_filter=parts.gaussian_blur(sigma),
-        update=parts.with_noise(parts.sign_step(step / 255), noise / 255),
-    )  # fmt: skip
-
-
 if __name__ == "__main__":
-    run_attack(nwsec)
+    run_attack(nwsec, in_levels=["step", "noise"])
