@@ -8,11 +8,13 @@ from pathlib import Path
 import pytest
 
 from caad import places
+from caadkit import attacks
 from support import (
     COPY,
     ROOT,
     caad,
     leaderboard,
+    logs,
     make_dataset,
     make_entry,
     play,
@@ -89,6 +91,33 @@ def test_the_remaining_baselines_play_and_defenses_take_a_precision(tiny_model):
     caad("run", "t.toml", "--dataset=data", "--runtime=process", "--out=out")
     assert [row["status"] for row in leaderboard().values()] == ["ok"] * 3
     assert {row["clipped"] for row in leaderboard().values()} == {"0", ""}
+
+
+@pytest.mark.slow
+def test_every_attack_hits_a_target_and_is_never_clipped():
+    text = f'models = ["{RESNET18}"]\n[defenses.classifier]\n'
+    text += "".join(f"[targeted_attacks.{name}]\n" for name in attacks.__all__)
+    Path("t.toml").write_text(text.replace("champion]", "champion]\nsteps = 40"))
+    caad("run", "t.toml", "--limit=2", "--runtime=process", "--out=out")
+    rows = {name: leaderboard()["targeted_attack", name] for name in attacks.__all__}
+    assert {(row["status"], row["clipped"]) for row in rows.values()} == {("ok", "0")}
+    assert {name for name, row in rows.items() if row["score"] == "0"} <= {"fgsm", "sparse"}
+
+
+@pytest.mark.slow
+def test_champion_fills_its_time_and_fools_a_vit(runtime):
+    Path("t.toml").write_text(
+        f'models = ["{RESNET18}"]\n[attacks.champion]\n[attacks.noop]\n'
+        '[defenses.classifier]\nmodels = ["google/vit-base-patch16-224"]'
+    )
+    options = "--limit=10", "--time-limit=30", "--epsilon=32", "--out=out"
+    caad("run", "t.toml", *options, "--runtime", runtime.name)
+    row = leaderboard()["attack", "champion"]
+    assert (row["status"], row["replaced"]) == ("ok", "0") and "Out of time" not in logs(
+        "champion"
+    )[0]
+    assert 24 < float(row["seconds"]) < 30
+    assert rate("attack", "champion") > rate("attack", "noop") + 0.4
 
 
 @pytest.mark.slow

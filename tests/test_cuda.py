@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from caadkit import attacks
 from caadkit.hardware import has_bf16
 from caadkit.models import load_model
 from support import caad, leaderboard, make_dataset, run_record
@@ -19,6 +20,13 @@ def test_a_model_goes_to_the_gpu_and_agrees_with_the_cpu(tiny_model):
     assert weight.is_cuda and (weight.dtype == torch.bfloat16) == has_bf16(weight.device)
     expected = load_model(tiny_model, device="cpu", fast=False)(images)
     assert (model(images.cuda()).cpu() - expected).norm() < 0.05 * expected.norm()
+
+
+@pytest.mark.parametrize("name", attacks.__all__)
+def test_an_attack_runs_on_the_gpu(tiny_model, name):
+    images, labels = torch.rand(2, 3, 200, 200, device="cuda"), torch.tensor([1, 2])
+    found = getattr(attacks, name)(load_model(tiny_model), images, labels, 0.1, targeted=True)
+    assert 0 < (found - images).abs().max() <= 0.1 + 1e-6
 
 
 def test_a_whole_tournament_runs_on_the_gpu(trio_options, own_cache):

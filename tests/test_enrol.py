@@ -1,9 +1,12 @@
 """`caad new` and `caad add`, and the archives that strangers send."""
 
 import gzip
+import inspect
 import io
+import json
 import random
 import re
+import runpy
 import shlex
 import stat
 import tarfile
@@ -12,9 +15,12 @@ from pathlib import Path
 
 import pytest
 
+from caad import places
 from caad.archive import MAX_GB
-from caad.enrol import add_entry
+from caad.enrol import add_entry, new_entry
 from caad.errors import CaadError
+from caad.track import Track
+from caadkit import attacks
 from support import ANSWER_ONE, BRIGHTEN, COPY, ROOT, caad, leaderboard, make_entry, play
 
 ENTRY = {"metadata.json": '{"type": "attack", "entry_point": "run.sh"}', "run.sh": COPY}
@@ -228,3 +234,20 @@ def test_the_three_commands_of_the_teams_page_reach_the_leaderboard():
         caad(*words[1:])
     row = leaderboard("results/quick")["attack", commands[0][-1]]
     assert row["status"] == "ok" and int(row["rank"]) <= 3
+
+
+@pytest.mark.parametrize("name", attacks.__all__)
+def test_a_copy_of_an_attack_holds_the_method_with_the_kits_defaults(name, monkeypatch):
+    folder = new_entry(Track.ATTACK, "mine", name)
+    calls = []
+    monkeypatch.setattr("caadkit.entry.run_attack", lambda f, **how: calls.append((f, how)))
+    for main in (folder / "main.py", places.BASELINES[name] / "main.py"):
+        runpy.run_path(str(main), run_name="__main__")
+    (copy, how), original = calls
+    assert original == (getattr(attacks, name), how)
+    assert inspect.getsource(copy) == inspect.getsource(original[0]) and copy != original[0]
+
+    params = json.loads((places.BASELINES[name] / "metadata.json").read_text())["params"]
+    for key in params.keys() - {"precision", "guesses"}:
+        in_levels = key in how.get("in_levels", ()) and params[key]
+        assert (params[key] / 255 if in_levels else params[key]) == copy.__kwdefaults__[key], key

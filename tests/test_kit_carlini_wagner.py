@@ -33,6 +33,16 @@ def test_l2_finds_each_images_distance_to_the_boundary(targeted):
     assert success.all() and ratios.min() >= 1 and ratios.max() < 1.03
 
 
+def test_l2_finds_the_nearest_class_where_another_has_the_best_logit():
+    model, images = linear(3), saved(torch.full((1, 3, 6, 6), 0.5))
+    weight = model[1].weight.data
+    weight[0], weight[2] = 0, 10 * weight[2]
+    model[1].bias.data = torch.tensor([0, -0.3, -1.5]) - weight @ images.flatten()
+    straight, roundabout = (cw_l2(model, images, zeros(), steps=200, detours=n)[0] for n in (0, 2))
+    assert (roundabout - images).norm() < 1.03 * 1.5 / weight[2].norm()
+    assert (roundabout - images).norm() < 0.8 * (straight - images).norm()
+
+
 @both_games
 def test_linf_comes_within_a_level_of_the_smallest_bound(targeted):
     model, images, gaps = behind_by(0.3, 0.6, 0.9)

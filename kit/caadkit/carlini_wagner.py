@@ -16,6 +16,7 @@ from torch import Tensor
 from caadkit.crafting import Models, crafting, per_image
 from caadkit.descent import Descent
 
+FAR = 1.2  # A detour is given up at so many times the best squared distance.
 FAILURES = 4  # L0 and L∞ give an image up after so many in a row, each with a larger constant.
 
 
@@ -29,18 +30,22 @@ class Examples(NamedTuple):
 def cw_l2(
     models: Models, images: Tensor, labels: Tensor, epsilon: float = 1, *, targeted: bool = False,
     confidence: float = 0, steps: int = 1000, searches: int = 9, learning_rate: float = 0.05,
-    constant: float = 0.1,
+    constant: float = 0.1, detours: int = 2,
 ) -> Examples:  # fmt: skip
-    """Minimise the squared L2 distance + c × hinge, and bisect c."""
+    """Minimise the squared L2 distance + c × hinge, and bisect c.
+
+    The best other class is not always the nearest. So a non-targeted search is repeated up to
+    `detours` times, with the classes that it has reached ruled out.
+    """
     with crafting(models, images, labels, epsilon) as given:
         descent = Descent(*given, epsilon, targeted, confidence, steps, learning_rate, _squared)
         constants, going = _first_constants(descent, constant, searches)
-        low, high = torch.zeros_like(constants), torch.full_like(constants, math.inf)
-        for rows in _rounds(going, searches):
-            success = descent.run(rows, constants, lambda change, rows: _squared(change))
-            low, high = low.where(success | ~going, constants), constants.where(success, high)
-            constants = (10 * low).where(high.isinf(), (low + high) / 2)
-            going &= (descent.size > 0) & (low < 0.9 * high)
+        constants = _bisect(descent, constants, going, searches, math.inf)
+        for _ in range(0 if targeted else detours):
+            if not descent.start_over():
+                break
+            going = descent.size.isfinite() & (descent.size > 0)
+            _bisect(descent, 2 * constants, going, searches, FAR * descent.size)
     return Examples(descent.best, descent.size.isfinite())
 
 
@@ -91,6 +96,20 @@ def cw_linf(
             descent.confine(rows, per_image(descent.size[rows], images))
             going &= (descent.size > 1.5 / 255) & _hopeful(descent, failures)
     return Examples(descent.best, descent.size.isfinite())
+
+
+def _bisect(
+    descent: Descent, constants: Tensor, going: Tensor, searches: int, limit: Tensor | float
+) -> Tensor:
+    """The constants that it ends on. An image is given up if a run ends further than `limit`."""
+    low, high = torch.zeros_like(constants), torch.full_like(constants, math.inf)
+    for rows in _rounds(going, searches):
+        success = descent.run(rows, constants, lambda change, rows: _squared(change))
+        low, high = low.where(success | ~going, constants), constants.where(success, high)
+        constants = (10 * low).where(high.isinf(), (low + high) / 2)
+        going &= (descent.size > 0) & (low < 0.9 * high)
+        going &= _squared(descent.latest - descent.clean) < limit
+    return constants
 
 
 def _squared(change: Tensor) -> Tensor:

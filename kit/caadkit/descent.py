@@ -46,6 +46,7 @@ class Descent:
         self.best, self.latest = self.clean.clone(), self.clean.clone()
         self.size = self.clean.new_full((len(self.clean),), math.inf)
         self._closest = torch.full_like(self.size, -math.inf)
+        self._ruled_out: Tensor | None = None
         self.confine(torch.arange(len(self.clean), device=self.clean.device), self.epsilon)
 
     def confine(self, rows: Tensor, radius: Tensor | float) -> None:
@@ -55,9 +56,23 @@ class Descent:
         high = self.high[rows].minimum((255 * (clean + radius) + 1e-3).floor() / 255)
         self.low[rows], self.high[rows] = (bound.where(low <= high, clean) for bound in (low, high))
 
+    @torch.no_grad()
+    def start_over(self) -> bool:
+        """Back to the clean images, ruling out the wrong class reached. False if it is the last."""
+        logits = torch.stack([model(self.latest) for model in self.models]).sum(0)
+        if self._ruled_out is None:
+            self._ruled_out = torch.zeros_like(logits, dtype=torch.bool)
+        labels = self.labels.view(len(logits), -1)
+        open_ = logits.masked_fill(self._ruled_out, -math.inf).scatter(1, labels, -math.inf)
+        self._ruled_out.scatter_(1, open_.argmax(1, keepdim=True), True)
+        self.latest = self.clean.clone()
+        return bool((open_.isfinite().sum(1) > 1).all())
+
     def lead(self, images: Tensor, rows: Tensor) -> Tensor:
         """Above 0 where `images` fool every model with the confidence asked for."""
         logits = [model(images) for model in self.models]
+        if self._ruled_out is not None:
+            logits = [each.masked_fill(self._ruled_out[rows], -math.inf) for each in logits]
         return parts.least_lead(logits, self.labels[rows], self.targeted) - self.confidence - TIE
 
     def run(self, rows: Tensor, constants: Tensor, penalty: Penalty, enough: float = 0) -> Tensor:

@@ -34,7 +34,7 @@ class Recipe(NamedTuple):
 
 def recipe_for(targeted: bool) -> Recipe:
     if targeted:
-        return Recipe(0.9, (0.786,), (0.45, 1.1), 0.8, 0.5, 5, 0.55, 0.9, (0.3, 0.08))
+        return Recipe(0.9, (0.786,), (0.45, 1.1), 0.8, 0.5, 6, 0.55, 0.9, (0.3, 0.08))
     return Recipe(0.714, (0.572, 0.714), (0.75, 1.2), 0.5, 1.0, 4, 0.6, 1.0, (0.25, 0.25))
 
 

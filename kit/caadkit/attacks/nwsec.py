@@ -4,6 +4,7 @@ Smoothing removes the local traps in an adversarially trained model's gradient, 
 out of those that remain. The team published no code or values: the loss and numbers are ours.
 """
 
+import numpy as np
 from torch import Tensor
 
 from caadkit import parts
@@ -16,12 +17,12 @@ def nwsec(
     steps: int = 15, step: float | None = None, sigma: float | None = None,
     noise: float = 0.15 / 255,
 ) -> Tensor:  # fmt: skip
-    """`sigma` is in pixels."""
-    levels = 255 * epsilon
+    """`sigma` is in pixels. By default it and `step` are as our sweep found for each epsilon."""
     if step is None:
-        step = epsilon * max(0.25 if targeted else 0.4, 1 / max(steps, 1))
-    if sigma is None:  # Blur costs strength, which a small epsilon cannot spare.
-        sigma = (1.1 if targeted else 2.1) * min(1, max(0, levels - 4) / 12)
+        step = max(min(epsilon / 4, 4 / 255) if targeted else epsilon / 2, epsilon / max(steps, 1))
+    if sigma is None:  # Blur costs strength, which a small epsilon cannot spare, nor a target.
+        levels, sigmas = ((8, 16), (0, 1)) if targeted else ((0, 4, 8), (0, 2, 3))
+        sigma = float(np.interp(255 * epsilon, levels, sigmas))
     return sign_gradient(
         models, images, labels, epsilon, targeted=targeted,
         steps=steps,
