@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import json
 import os
 import platform
 import shutil
@@ -10,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -59,19 +60,29 @@ def image_of(row: dict[str, str]) -> Path:
     return need("nips17-200") / "images" / f"{row['ImageId']}.png"
 
 
-def play(tournament: Path, rows: list[dict[str, str]], out: Path, options: list[str]) -> None:
-    """`caad run` on the images of `rows`, with none of the working directory's teams."""
-    with tempfile.TemporaryDirectory() as data:
+def play(
+    rules: str, attacks: Mapping[str, Mapping[str, Mapping[str, object]]],
+    rows: list[dict[str, str]], out: Path, options: list[str],
+) -> dict[str, dict[str, dict[str, str]]]:  # fmt: skip
+    """`caad run` on the images of `rows`. `attacks` and the leaderboard are by track and name."""
+    for track, tables in attacks.items():
+        for name, table in tables.items():
+            rules += f'[{track}s."{name}"]\n'
+            rules += "".join(f"{key} = {json.dumps(value)}\n" for key, value in table.items())
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "benchmark.toml").write_text(rules, encoding="utf-8")
+        (data := Path(folder, "data")).mkdir()
         for row in rows:
             shutil.copy(image_of(row), data)
-        with Path(data, "images.csv").open("w", newline="", encoding="utf-8") as file:
+        with (data / "images.csv").open("w", newline="", encoding="utf-8") as file:
             writer = csv.DictWriter(file, rows[0])
             writer.writeheader()
             writer.writerows(rows)
-        command = ["run", str(tournament.resolve()), "--dataset", data, "--out", str(out.resolve())]
-        with tempfile.TemporaryDirectory() as empty:
-            run = [sys.executable, "-m", "caad", *command, *options]
-            subprocess.run(run, check=True, cwd=empty, stdout=sys.stderr)
+        run = ["run", "benchmark.toml", "--dataset=data", f"--out={out.resolve()}", *options]
+        subprocess.run([sys.executable, "-m", "caad", *run], check=True, cwd=folder, stdout=2)
+    with (out / "leaderboard.csv").open(newline="", encoding="utf-8") as file:
+        board = list(csv.DictReader(file))
+    return {track: {r["entry"]: r for r in board if r["track"] == track} for track in attacks}
 
 
 def matrix(path: Path) -> dict[str, dict[str, int]]:
@@ -80,9 +91,9 @@ def matrix(path: Path) -> dict[str, dict[str, int]]:
         return {row.pop(""): {k: int(n) for k, n in row.items()} for row in csv.DictReader(file)}
 
 
-def print_table(header: list[str], rows: list[list[object]]) -> None:
+def print_table(header: list[str], rows: Sequence[Sequence[object]]) -> None:
     """In Markdown, as the docs have it."""
-    lines = [f"| {' | '.join(map(str, row))} |" for row in [list[object](header), *rows]]
+    lines = [f"| {' | '.join(map(str, row))} |" for row in [header, *rows]]
     print(lines[0], "|" + "---|" * len(header), *lines[1:], "", sep="\n", flush=True)
 
 
