@@ -38,7 +38,7 @@ def test_l2_finds_the_nearest_class_where_another_has_the_best_logit():
     weight = model[1].weight.data
     weight[0], weight[2] = 0, 10 * weight[2]
     model[1].bias.data = torch.tensor([0, -0.3, -1.5]) - weight @ images.flatten()
-    straight, roundabout = (cw_l2(model, images, zeros(), steps=200, detours=n)[0] for n in (0, 2))
+    straight, roundabout = (cw_l2(model, images, zeros(), thorough=t)[0] for t in (False, True))
     assert (roundabout - images).norm() < 1.03 * 1.5 / weight[2].norm()
     assert (roundabout - images).norm() < 0.8 * (straight - images).norm()
 

@@ -16,6 +16,8 @@ from torch import Tensor
 from caadkit.crafting import Models, crafting, per_image
 from caadkit.descent import Descent
 
+POLISH = (3, 0.1), (1.1, 0.02)  # (× c, learning rate): out of a shallow minimum, then settle.
+DETOURS = 2
 FAR = 1.2  # A detour is given up at so many times the best squared distance.
 FAILURES = 4  # L0 and L∞ give an image up after so many in a row, each with a larger constant.
 
@@ -30,22 +32,24 @@ class Examples(NamedTuple):
 def cw_l2(
     models: Models, images: Tensor, labels: Tensor, epsilon: float = 1, *, targeted: bool = False,
     confidence: float = 0, steps: int = 1000, searches: int = 9, learning_rate: float = 0.05,
-    constant: float = 0.1, detours: int = 2,
+    constant: float = 0.1, thorough: bool = True,
 ) -> Examples:  # fmt: skip
     """Minimise the squared L2 distance + c × hinge, and bisect c.
 
-    The best other class is not always the nearest. So a non-targeted search is repeated up to
-    `detours` times, with the classes that it has reached ruled out.
+    A `thorough` search then polishes its result. And since the best other class is not always the
+    nearest, a non-targeted one is repeated twice, with the classes that it has reached ruled out.
     """
     with crafting(models, images, labels, epsilon) as given:
         descent = Descent(*given, epsilon, targeted, confidence, steps, learning_rate, _squared)
         constants, going = _first_constants(descent, constant, searches)
         constants = _bisect(descent, constants, going, searches, math.inf)
-        for _ in range(0 if targeted else detours):
+        for factor, rate in POLISH if thorough else ():
+            rows = _improvable(descent).nonzero()[:, 0]
+            descent.run(rows, factor * constants, _l2_penalty, learning_rate=rate, patient=True)
+        for _ in range(DETOURS if thorough and not targeted else 0):
             if not descent.start_over():
                 break
-            going = descent.size.isfinite() & (descent.size > 0)
-            _bisect(descent, 2 * constants, going, searches, FAR * descent.size)
+            _bisect(descent, 2 * constants, _improvable(descent), searches, FAR * descent.size)
     return Examples(descent.best, descent.size.isfinite())
 
 
@@ -62,7 +66,7 @@ def cw_l0(
         constants, going = _first_constants(descent, constant, searches)
         failures = torch.zeros_like(constants)
         for rows in _rounds(going, searches):
-            success = descent.run(rows, constants, lambda change, rows: _squared(change), math.inf)
+            success = descent.run(rows, constants, _l2_penalty, enough=math.inf)
             if success.any():
                 _freeze_the_idlest(descent, success.nonzero()[:, 0])
             constants = constants.where(success, 4 * constants)
@@ -104,7 +108,7 @@ def _bisect(
     """The constants that it ends on. An image is given up if a run ends further than `limit`."""
     low, high = torch.zeros_like(constants), torch.full_like(constants, math.inf)
     for rows in _rounds(going, searches):
-        success = descent.run(rows, constants, lambda change, rows: _squared(change))
+        success = descent.run(rows, constants, _l2_penalty)
         low, high = low.where(success | ~going, constants), constants.where(success, high)
         constants = (10 * low).where(high.isinf(), (low + high) / 2)
         going &= (descent.size > 0) & (low < 0.9 * high)
@@ -114,6 +118,10 @@ def _bisect(
 
 def _squared(change: Tensor) -> Tensor:
     return change.square().flatten(1).sum(1)
+
+
+def _l2_penalty(change: Tensor, rows: Tensor) -> Tensor:
+    return _squared(change)
 
 
 def _pixels(change: Tensor) -> Tensor:
@@ -137,6 +145,10 @@ def _rounds(going: Tensor, searches: int) -> Iterator[Tensor]:
         if not going.any():
             return
         yield going.nonzero()[:, 0]
+
+
+def _improvable(descent: Descent) -> Tensor:
+    return descent.size.isfinite() & (descent.size > 0)
 
 
 def _hopeful(descent: Descent, failures: Tensor) -> Tensor:

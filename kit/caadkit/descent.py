@@ -13,8 +13,8 @@ from caadkit.crafting import per_image
 Penalty = Callable[[Tensor, Tensor], Tensor]
 """(changes, their rows in the batch) -> one value per change."""
 
-PATIENCE = 20  # An image stops after so many steps in which its objective has not fallen by
-PROGRESS = 2e-3  # this share.
+# An image has stalled after so many steps in which its objective has not fallen by this share.
+BRISK, PATIENT = (20, 2e-3), (100, 3e-4)
 TIE = 1e-4  # A smaller lead may be lost in another batch, whose sums are rounded differently.
 BETAS = 0.9, 0.999
 
@@ -75,7 +75,10 @@ class Descent:
             logits = [each.masked_fill(self._ruled_out[rows], -math.inf) for each in logits]
         return parts.least_lead(logits, self.labels[rows], self.targeted) - self.confidence - TIE
 
-    def run(self, rows: Tensor, constants: Tensor, penalty: Penalty, enough: float = 0) -> Tensor:
+    def run(
+        self, rows: Tensor, constants: Tensor, penalty: Penalty, *, enough: float = 0,
+        learning_rate: float | None = None, patient: bool = False,
+    ) -> Tensor:  # fmt: skip
         """Go on from where `rows` last were, and return for each image whether it succeeded.
 
         An image stops when it stalls, or succeeds with a penalty of `enough` or less.
@@ -87,9 +90,15 @@ class Descent:
         angle = ((self.latest[rows].clamp(low, high) - middle) / half).atanh()
         mean, square = torch.zeros_like(angle), torch.zeros_like(angle)
         lowest = mark = torch.full_like(self.size[rows], math.inf)
-        patience = min(PATIENCE, max(5, self.steps // 10))
+        patience, progress = PATIENT if patient else BRISK
+        patience, rate = (
+            min(patience, max(5, self.steps // 10)),
+            learning_rate or self.learning_rate,
+        )
 
         for step in range(1, self.steps + 2):
+            if not len(rows):
+                break
             tanh = angle.tanh()
             images = (middle.addcmul(half, tanh).mul_(255).round_() / 255).clamp_(low, high)
             images.requires_grad_(step <= self.steps)  # The last pass only judges the last step.
@@ -104,19 +113,17 @@ class Descent:
             mean.lerp_(gradient, 1 - BETAS[0])
             square.lerp_(gradient.square(), 1 - BETAS[1])
             deviation = (square / (1 - BETAS[1] ** step)).sqrt_().add_(1e-8)
-            angle.addcdiv_(mean, deviation, value=-self.learning_rate / (1 - BETAS[0] ** step))
+            angle.addcdiv_(mean, deviation, value=-rate / (1 - BETAS[0] ** step))
 
             going = (lead <= 0) | (cost > enough)
             lowest = lowest.minimum(objective.detach())
             if step % patience == 0:
-                going, mark = going & (lowest < (1 - PROGRESS) * mark), lowest
+                going, mark = going & (lowest < (1 - progress) * mark), lowest
             if not going.all():
                 rows, low, high, middle, half, angle, mean, square, lowest, mark = (
                     tensor[going]
                     for tensor in (rows, low, high, middle, half, angle, mean, square, lowest, mark)
                 )
-                if not len(rows):
-                    break
         return succeeded
 
     def _record(self, rows: Tensor, images: Tensor, lead: Tensor) -> None:

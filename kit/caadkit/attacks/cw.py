@@ -19,7 +19,7 @@ def cw(
     learning_rate: float = 0.5, constant: float = 100.0,
 ) -> Tensor:  # fmt: skip
     attacks: dict[str, Callable[..., Examples]] = {
-        "l2": partial(cw_l2, detours=0),
+        "l2": partial(cw_l2, thorough=False),
         "l0": cw_l0,
         "linf": cw_linf,
     }
