@@ -4,7 +4,7 @@
 
 Each rival takes the steps that fit the time, rounded up. All settings play the first tuning images;
 the best setting of the best methods, and `champion`, then play the 100 held-out ones. It takes
-about a quarter of an hour on two cores, and exits non-zero if the target is missed.
+15 to 20 minutes on two cores, and exits non-zero if the target is missed.
 """
 
 import argparse

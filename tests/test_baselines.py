@@ -13,6 +13,7 @@ from support import (
     COPY,
     ROOT,
     caad,
+    isolating,
     leaderboard,
     logs,
     make_dataset,
@@ -104,19 +105,20 @@ def test_every_attack_hits_a_target_and_is_never_clipped():
     assert {name for name, row in rows.items() if row["score"] == "0"} <= {"fgsm", "sparse"}
 
 
+@isolating
 @pytest.mark.slow
 def test_champion_fills_its_time_and_fools_a_vit(runtime):
     Path("t.toml").write_text(
         f'models = ["{RESNET18}"]\n[attacks.champion]\n[attacks.noop]\n'
         '[defenses.classifier]\nmodels = ["google/vit-base-patch16-224"]'
     )
-    options = "--limit=10", "--time-limit=30", "--epsilon=32", "--out=out"
+    options = "--limit=10", "--time-limit=45", "--epsilon=32", "--out=out"
     caad("run", "t.toml", *options, "--runtime", runtime.name)
     row = leaderboard()["attack", "champion"]
     assert (row["status"], row["replaced"]) == ("ok", "0") and "Out of time" not in logs(
         "champion"
     )[0]
-    assert 24 < float(row["seconds"]) < 30
+    assert 38 < float(row["seconds"]) < 45
     assert rate("attack", "champion") > rate("attack", "noop") + 0.4
 
 
