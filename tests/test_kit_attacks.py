@@ -80,6 +80,11 @@ def test_a_model_with_no_gradient_gives_no_nan(name):
     assert ATTACKS[name](model, grey(2), zeros(2), 0.1).isfinite().all()
 
 
+@every_attack
+def test_an_empty_batch_comes_back_empty(name):
+    assert ATTACKS[name](linear(), grey(0), zeros(0), 0.1).shape == (0, 3, 6, 6)
+
+
 @both_games
 @pytest.mark.parametrize(
     ("name", "theirs"),

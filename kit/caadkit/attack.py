@@ -53,6 +53,8 @@ def sign_gradient(
         members = [
             pair for pair in zip(ensemble, shares(weights, ensemble), strict=True) if pair[1]
         ]
+        if not len(images):
+            return images
         project = projection(images, epsilon)
         iterate = project(start(images, epsilon))
         momentum = torch.zeros_like(images)
