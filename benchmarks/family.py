@@ -7,11 +7,11 @@ and goes on where it stopped.
 """
 
 import argparse
-import json
 from pathlib import Path
 
 import measuring
 from caad import places
+from caad.metadata import read_metadata
 
 SMALL, LARGE = "timm/resnet18.a1_in1k", "timm/resnet50.a1_in1k"
 RULES = f"""
@@ -40,11 +40,9 @@ ABLATION = {
 
 def attacks(track: str) -> dict[str, dict[str, object]]:
     """Each baseline of the track with its defaults, and then the ablation."""
-    tables: dict[str, dict[str, object]] = {}
-    for name, folder in places.BASELINES.items():
-        kind = json.loads((folder / "metadata.json").read_bytes())["type"]
-        if track in (kind if isinstance(kind, list) else [kind]):
-            tables[name] = {}
+    tables: dict[str, dict[str, object]] = {
+        name: {} for name, folder in places.BASELINES.items() if track in read_metadata(folder).type
+    }
     tables["ensemble"] = {"models": [SMALL, LARGE]}
     tables["champion"] = {"seconds_per_image": CHAMPION_SECONDS[track]}
     return tables | ABLATION
