@@ -24,22 +24,16 @@ SPEED_UP = 3
 KEPT = measuring.ROOT / "results/carlini/network.pt"
 
 
-def digits(part: str) -> tuple[Tensor, Tensor]:
-    folder = measuring.need("MNIST") / "raw"
-    pixels = measuring.read_idx(folder / f"{part}-images-idx3-ubyte.gz")
-    labels = measuring.read_idx(folder / f"{part}-labels-idx1-ubyte.gz")
-    return torch.tensor(pixels)[:, None] / 255, torch.tensor(labels).long()
+def digits(train: bool) -> tuple[Tensor, Tensor]:
+    pixels, labels = measuring.mnist(train)
+    return torch.tensor(pixels[..., 0])[:, None] / 255, torch.tensor(labels)
 
 
 def trained_network(kept: Path) -> nn.Module:
     torch.manual_seed(0)
-    network = nn.Sequential(
-        nn.Conv2d(1, 32, 3), nn.ReLU(), nn.Conv2d(32, 64, 3), nn.ReLU(), nn.MaxPool2d(2),
-        nn.Dropout(0.25), nn.Flatten(), nn.Linear(9216, 128), nn.ReLU(),
-        nn.Dropout(0.5), nn.Linear(128, 10),
-    )  # fmt: skip
+    network = measuring.textbook_network()
     if not kept.exists():
-        images, labels = digits("train")
+        images, labels = digits(train=True)
         optimiser = torch.optim.Adam(network.parameters())
         for rows in torch.randperm(len(images)).split(128):
             optimiser.zero_grad()
@@ -64,7 +58,7 @@ def main() -> None:
     given = parser.parse_args()
 
     network, targeted = trained_network(KEPT), given.targeted
-    images, labels = (tensor[given.first :][: 2 * given.images] for tensor in digits("t10k"))
+    images, labels = (tensor[given.first :][: 2 * given.images] for tensor in digits(train=False))
     right = network(images).argmax(1) == labels
     images, labels = images[right][: given.images], labels[right][: given.images]
     if targeted:

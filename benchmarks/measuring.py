@@ -1,7 +1,6 @@
 """What the benchmarks share: the checkout's code, the images, and a fair stopwatch."""
 
 import csv
-import gzip
 import json
 import os
 import platform
@@ -13,9 +12,13 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from torch import nn
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("CAAD_TEST_DATA", ROOT.parent / "shared/data"))
@@ -97,8 +100,26 @@ def print_table(header: list[str], rows: Sequence[Sequence[object]]) -> None:
     print(lines[0], "|" + "---|" * len(header), *lines[1:], "", sep="\n", flush=True)
 
 
-def read_idx(path: Path) -> NDArray[np.uint8]:
-    """One of MNIST's files."""
-    data = gzip.decompress(path.read_bytes())
-    shape = np.frombuffer(data, ">u4", count=data[3], offset=4)
-    return np.frombuffer(data, np.uint8, offset=4 + 4 * data[3]).reshape(shape)
+def mnist(train: bool) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """Images, (N, 28, 28, 1), and labels."""
+    from caad.data.packed import Packed
+
+    return Packed("mnist", need("MNIST") / "raw").read(train)
+
+
+def caad(*arguments: object) -> float:
+    """Run the command, with its output among ours for errors. Returns the seconds that it took."""
+    started = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "caad", *map(str, arguments)], check=True, stdout=2)
+    return time.perf_counter() - started
+
+
+def textbook_network() -> "nn.Module":
+    """The small MNIST network, written as tutorials write it."""
+    from torch import nn
+
+    return nn.Sequential(
+        nn.Conv2d(1, 32, 3), nn.ReLU(), nn.Conv2d(32, 64, 3), nn.ReLU(), nn.MaxPool2d(2),
+        nn.Dropout(0.25), nn.Flatten(), nn.Linear(9216, 128), nn.ReLU(),
+        nn.Dropout(0.5), nn.Linear(128, 10),
+    )  # fmt: skip

@@ -10,7 +10,6 @@ from caad import images
 from caad.contents import Contents, digest_of
 from caad.data.dataset import Dataset, Example
 from caad.data.labels import some
-from caad.errors import CaadError
 from caad.store import Store
 
 BATCH_IMAGES = 1000
@@ -82,10 +81,7 @@ def _write_clean(key: str, sources: Contents, size: int | None, store: Store) ->
 
     def decoded() -> Iterator[images.Pixels]:
         for path in sources.paths.values():
-            try:
-                pixels = images.decode(path)
-            except images.BadImage as error:
-                raise CaadError(f"The data set's image {path} {error}.") from None
+            pixels = images.decode_original(path)
             pixels = images.central_square(pixels, size) if size else pixels
             sizes.add(f"{pixels.shape[1]}x{pixels.shape[0]}")
             yield pixels

@@ -23,7 +23,6 @@ from caad.track import Track
 from caad.venue import Venue, open_venue
 
 IMAGES = 8
-LOG_LINES = 12
 OK, NOTE, FAIL = Verdict
 
 
@@ -116,9 +115,9 @@ def _findings(job: Job, single: Job, in_full: int, venue: Venue, arena: Arena) -
     result, alone = arena.results[job.key], arena.results[single.key]
     if result.status is Status.OK and alone.status is not Status.OK:
         # A contest's last batch may be as short, but seldom is.
-        yield Finding(NOTE, "run", f"on a single image, {_trouble(single, arena)}")
+        yield Finding(NOTE, "run", f"on a single image, {arena.trouble(single)}")
     if result.status is not Status.OK:
-        yield Finding(FAIL, "run", _trouble(job, arena))
+        yield Finding(FAIL, "run", arena.trouble(job))
     else:
         yield Finding(NOTE if result.detail else OK, "run", result.detail or "ended well")
     if job.player.entry.track is Track.DEFENSE:
@@ -129,13 +128,6 @@ def _findings(job: Job, single: Job, in_full: int, venue: Venue, arena: Arena) -
             yield _aim(job, venue, arena)
     if not result.replaced and NO_ANSWER not in result.answers:
         yield _time(job, result, alone, in_full)
-
-
-def _trouble(job: Job, arena: Arena) -> str:
-    result = arena.results[job.key]
-    lines = arena.store.log(job.key).strip().splitlines()[-LOG_LINES:]
-    log = "".join(f"\n  | {line:.300}" for line in lines)
-    return f"{result.status}: {result.detail}" + (f". Its log ends:{log}" if log else "")
 
 
 def _images(job: Job, result: Result) -> Iterator[Finding]:

@@ -128,6 +128,9 @@ def _models(tournaments: Sequence[Tournament]) -> Iterator[Finding]:
         enrolments = [each for side in rules.enrolments().values() for each in side.values()]
         names = [*rules.models, *(name for each in enrolments for name in each.models or [])]
         for name in dict.fromkeys(names):
+            if name in rules.trained:
+                yield Finding(OK, tournament.name, f"{name} is trained on first use")
+                continue
             try:
                 where = whereabouts(name, tournament.folder)
                 yield Finding(OK, tournament.name, f"{name} {where}")

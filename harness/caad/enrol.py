@@ -54,7 +54,7 @@ def new_entry(track: Track, name: str, baseline: str | None) -> Path:
         _spell_out(baseline, draft / "main.py")
         for path in draft.iterdir():
             path.chmod(0o644)
-        _install(partial(shutil.move, draft), folder)
+        install(partial(shutil.move, draft), folder)
     return folder
 
 
@@ -90,7 +90,7 @@ def add_entry(
             folder = _destination(metadata.type, name, advice=advice, replace=replace)
             teams.read(folder.parent)  # A damaged roster stops us before anything has changed.
             put = partial(shutil.move, origin) if source.is_file() else contents.copy_to
-            previous = _install(put, folder)
+            previous = install(put, folder)
     if team:
         side, *below = folder.parts
         teams.assign(Path(side), "/".join(below), team.strip())
@@ -130,6 +130,18 @@ def _only_entry(folder: Path, source: Path) -> Path:
     return found[0]
 
 
+def check_place(folder: Path, replace: bool) -> None:
+    """Whether a trained defense can go to `folder`."""
+    advice = "Add --replace, which keeps the old version, or choose another --out."
+    if folder.parent.resolve() == _side([Track.DEFENSE]).resolve():
+        _destination([Track.DEFENSE], folder.name, advice=advice, replace=replace)
+    if os.path.lexists(folder) and not (replace and (folder / "metadata.json").is_file()):
+        advice = "It is no entry to replace, so choose another --out." if replace else advice
+        raise CaadError(f"{folder} exists already. {advice}")
+    if folder.name in ("", ".."):
+        raise CaadError(f"--out {folder} names no folder of its own.")
+
+
 def _side(tracks: list[Track]) -> Path:
     return Path("defenses" if Track.DEFENSE in tracks else "submissions")
 
@@ -158,9 +170,9 @@ def _destination(tracks: list[Track], name: str, *, advice: str, replace: bool =
     return folder
 
 
-def _install(put: Callable[[Path], object], folder: Path) -> Path | None:
+def install(put: Callable[[Path], object], folder: Path) -> Path | None:
     """The entry appears whole, by a rename. Returns where its earlier version is kept."""
-    folder.parent.mkdir(exist_ok=True)
+    folder.parent.mkdir(parents=True, exist_ok=True)
     previous = None
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".caad-") as scratch:
         put(Path(scratch, "entry"))

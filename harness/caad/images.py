@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from caad.errors import CaadError
+
 Pixels = NDArray[np.uint8]
 
 SUFFIXES = (".png", ".jpg", ".jpeg")
@@ -51,6 +53,14 @@ def decode(file: Path | IO[bytes], size: tuple[int, int] | None = None) -> Pixel
         raise BadImage(too_large) from None
     except Exception as error:  # Pillow has many ways to say that a file is damaged.
         raise BadImage("is not a readable PNG or JPEG") from error
+
+
+def decode_original(path: Path) -> Pixels:
+    """An image of the organiser's data set."""
+    try:
+        return decode(path)
+    except BadImage as error:
+        raise CaadError(f"The data set's image {path} {error}.") from None
 
 
 def central_square(pixels: Pixels, side: int) -> Pixels:

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 from caad.batch import Batch
@@ -41,12 +42,16 @@ class Conditions:
 
 @dataclass(frozen=True, eq=False)
 class Player:
-    """An entry with all that it needs at hand. `image` identifies the software that it runs on."""
+    """An entry with all that it needs at hand. `image` identifies the software that it runs on.
+
+    `packages` are pure Python, and lent to it beside the kit.
+    """
 
     entry: Entry
     models: tuple[Model, ...]
     image: str
     kit: Contents | None
+    packages: tuple[Path, ...] = ()
 
     @cached_property
     def digest(self) -> str:

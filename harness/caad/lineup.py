@@ -18,8 +18,8 @@ from caad.track import Track
 Lineup = list[Entry | Barred]
 
 
-def assemble(tournament: Tournament, options: Options) -> Lineup:
-    """Every entry of the run. With no `entries`, team folders come from the working directory."""
+def assemble(tournament: Tournament, options: Options, dropped: bool = True) -> Lineup:
+    """Every entry of the run. With no `entries`, the `dropped` team folders are those here."""
     lineup: Lineup = []
     read = cache(_read)  # A sweep enters one folder many times, and its weights are hashed once.
     for track, enrolments in tournament.rules.enrolments().items():
@@ -33,7 +33,7 @@ def assemble(tournament: Tournament, options: Options) -> Lineup:
 
     enrolled = {(entry.folder, entry.track) for entry in lineup}
     barred = {entry.folder for entry in lineup if isinstance(entry, Barred)}
-    for path in team_folders(options.entries):
+    for path in team_folders(options.entries) if dropped else ():
         found = _enter(path.resolve(), path.name, None, Enrolment(), tournament, read)
         if is_teams_link(path, options.entries):
             reason = "it is a link inside a team's folder, and may lead to another's entry"

@@ -4,7 +4,8 @@ import json
 import os
 import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from caad import hub, places
@@ -37,11 +38,16 @@ class Model:
 
 
 class ModelShelf:
-    """Fetches and hashes each model once. `base` anchors the organiser's relative paths."""
+    """Fetches and hashes each model once. `base` anchors the organiser's relative paths.
+
+    `trained` gives the folder of each model that the tournament trains.
+    """
 
     def __init__(
-        self, store: Store, base: Path, replacements: Mapping[str, str], note: Callable[[str], None]
-    ) -> None:
+        self, store: Store, base: Path, replacements: Mapping[str, str],
+        note: Callable[[str], None], trained: Mapping[str, Callable[[], Path]],
+    ) -> None:  # fmt: skip
+        self._trained = {name: cache(train) for name, train in trained.items()}
         self._note = note
         self._store = store
         self._base = base
@@ -57,6 +63,8 @@ class ModelShelf:
         source = self._replacements.get(name, name)
         folder = self._base / places.expanded(source)
         try:
+            if source in self._trained:
+                return replace(self._get(self._trained[source](), organisers=True), name=source)
             if _is_local(source, folder):
                 return self._get(folder.resolve(), organisers=True)
             return self._get(source, organisers=True)

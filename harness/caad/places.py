@@ -24,7 +24,10 @@ BASELINES = {
             *("noop", "random_noise", "fgsm", "bim", "pgd", "mi_fgsm", "ni_fgsm", "ensemble"),
             *("sparse", "feature", "toshi_k", "sangxia", "nwsec", "cw", "champion"),
         ),
-        "defenses": ("classifier", "jpeg", "resize_pad"),
+        "defenses": (
+            *("classifier", "ensemble_vote", "jpeg", "bit_depth", "median", "resize_pad"),
+            *("pipeline", "smoothing", "gradient_masking"),
+        ),
     }.items()
     for name in names
 }

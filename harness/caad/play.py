@@ -22,6 +22,7 @@ from caad.track import Track
 
 CROWDED_OUT = (Status.TIMEOUT, Status.MEMORY)
 HOGGING = (Status.DISK, Status.PROCESSES)
+LOG_LINES = 12
 FULL_DISK_BYTES, LOW_DISK_BYTES = 1 << 20, 1 << 30
 FULL_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT)
 
@@ -52,6 +53,13 @@ class Arena:
         crowded: list[Launch] = [launch for launch in failed if len(launch) == 1]
         crowded += self._attempt_all(f"{title}, one batch at a time", singles)
         self._attempt_all(f"{title}, once more and alone", crowded, last=True)
+
+    def trouble(self, job: Job) -> str:
+        """How a job that has been played went wrong."""
+        result = self.results[job.key]
+        lines = self.store.log(job.key).strip().splitlines()[-LOG_LINES:]
+        log = "".join(f"\n  | {line:.300}" for line in lines)
+        return f"{result.status}: {result.detail}" + (f". Its log ends:{log}" if log else "")
 
     def _reuse(self, job: Job) -> bool:
         if job.key in self.played:

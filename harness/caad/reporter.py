@@ -1,7 +1,14 @@
 """What a run tells its user as it goes."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
 from caad.job import Result
 from caad.plan import Launch
+
+TrainingNews = Callable[[int, int, list[dict[str, Any]]], None]
+"""Takes the batches done, their total, and the figures of each finished epoch."""
 
 
 class Reporter:
@@ -21,3 +28,7 @@ class Reporter:
 
     def end(self) -> None:
         pass
+
+    @contextmanager
+    def training(self, title: str) -> Iterator[TrainingNews]:
+        yield lambda done, total, epochs: None

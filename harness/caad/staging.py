@@ -54,7 +54,7 @@ def stage(launch: Launch, workspace: Path, runtime: Runtime, slot: Slot) -> Comm
         "HF_HUB_CACHE": str(root / "caad/hub"),
     }
     if player.kit:
-        mounts.append(Mount(KIT, "caad/kit/caadkit"))
+        mounts += [Mount(each, f"caad/kit/{each.name}") for each in (KIT, *player.packages)]
         environment["PYTHONPATH"] = str(root / "caad/kit")
 
     script = f"./{entry.metadata.entry_point}"

@@ -3,13 +3,14 @@
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import psutil
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from caad import places
 from caad.errors import CaadError, explain
+from caad.recipe import Recipe
 from caad.sweep import variants
 from caad.track import Track
 
@@ -26,6 +27,9 @@ Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+
+Table = TypeVar("Table", bound=_Table)
 
 
 class Enrolment(_Table):
@@ -57,6 +61,33 @@ class Allowances(_Table):
     processes: int = Field(default=4096, gt=0)
 
 
+class Training(_Table):
+    """A `[trained.NAME]` table, or the options of `caad train`. Sizes are in levels of 0-255.
+
+    What is left out comes from the data set's descriptor, or else from the kit's `Plan`.
+    """
+
+    recipe: Recipe = Field(strict=False)
+    network: str = "small"
+    size: int | None = Field(default=None, gt=0, le=1024)
+    limit: int | None = Field(default=None, ge=2)
+    epochs: int | None = Field(default=None, gt=0)
+    epsilon: float | None = Field(default=None, ge=0, le=255)
+    steps: int | None = Field(default=None, gt=0)
+    sigma: float | None = Field(default=None, ge=0, le=2550)
+    batch_size: int | None = Field(default=None, ge=2)
+    learning_rate: Amount | None = None
+    augment: bool | None = None
+    seed: int = Field(default=0, ge=0, lt=1 << 63)
+
+    @field_validator("epsilon", "sigma")
+    @classmethod
+    def _in_levels(cls, value: float | None) -> float | None:
+        if value and value < 1:
+            raise ValueError(f"it is counted in levels of 0-255, where {value} is {value * 255:g}")
+        return value
+
+
 class Rules(_Table):
     """A tournament file's keys."""
 
@@ -71,6 +102,7 @@ class Rules(_Table):
     models: Names = Field(default=list(CAAD_TRIO), min_length=1)
     judges: Names | None = Field(default=None, min_length=1)
     build: Names = []
+    trained: dict[str, Training] = {}
     limits: Allowances = Field(default_factory=Allowances)
     attacks: dict[str, Enrolment] = {}
     targeted_attacks: dict[str, Enrolment] = {}
@@ -125,8 +157,13 @@ def load_tournament(source: str, overrides: dict[str, Any]) -> Tournament:
     table = written.model_dump()
     for key, value in overrides.items():
         table[key] = table[key] | value if isinstance(value, dict) else value
+    return Tournament(path.stem, path.resolve().parent, from_options(Rules, table, *table), path)
+
+
+def from_options(kind: type[Table], given: dict[str, Any], *keys: str) -> Table:
+    """From those of `keys` that the command line has set."""
     try:
-        return Tournament(path.stem, path.resolve().parent, Rules.model_validate(table), path)
+        return kind.model_validate({key: given[key] for key in keys if given[key] is not None})
     except ValidationError as error:
         raise CaadError(f"Bad option: {explain(error)}") from None
 

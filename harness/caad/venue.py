@@ -1,8 +1,9 @@
 """All that has to be at hand before the first job: store, runtime, models, images and data."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from caad import places
 from caad.batch import Shard, prepare_shards
@@ -23,6 +24,7 @@ from caad.slots import LocalSlots
 from caad.store import Store, open_store
 from caad.tournament import Tournament
 from caad.track import Track
+from caad.trainer import Trainer
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,12 +71,16 @@ def open_venue(
             command_line=options.command_line,
             note=note,
         )
-        shelf = ModelShelf(store, tournament.folder, options.models, reporter.note)
+        trainer = Trainer(tournament, options, reporter)
+        trained = {name: partial(trainer.for_contest, name) for name in rules.trained}
+        shelf = ModelShelf(store, tournament.folder, options.models, reporter.note, trained)
         models = _fetch_models(entries, shelf, barred)
         with store.scratch() as scratch:
             try:
                 dataset = load_dataset(tournament, scratch, note)
-                _check_heads(models, dataset)
+                # No team is to blame for the models that the tournament gives it.
+                given = [entry for entry in models if entry.models and entry.traits.uses_kit]
+                check_heads([model for entry in given for model in models[entry]], dataset)
                 shards = prepare_shards(dataset, rules.size, store, note)
             except CaadError as error:  # Name a file by its archive, not by where we unpacked it.
                 raise CaadError(str(error).replace(f"{scratch}/", "")) from None
@@ -108,15 +114,15 @@ def _fetch_models(
     return models
 
 
-def _check_heads(models: dict[Entry, tuple[Model, ...]], dataset: Dataset) -> None:
-    """The kit refuses a head of another size, and no team is to blame for the tournament's."""
-    given = [models[entry] for entry in models if entry.models and entry.traits.uses_kit]
-    for model in dict.fromkeys(model for each in given for model in each):
+def check_heads(models: Iterable[Model], dataset: Dataset) -> None:
+    """The kit refuses a head of another size."""
+    for model in dict.fromkeys(models):
         if model.classes not in (None, dataset.space.classes):
             raise CaadError(
                 f"The model {model.name} has {model.classes} classes, but the data set has "
-                f"{dataset.space.classes}. If the model is right, add --classes {model.classes}; "
-                "if not, name `models` for this data set in a tournament file."
+                f"{dataset.space.classes}. If the model is right, add its --dataset or "
+                f"--classes {model.classes}; if not, name `models` for this data set in a "
+                "tournament file."
             )
 
 

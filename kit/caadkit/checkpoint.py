@@ -13,10 +13,10 @@ from typing import Any
 
 import timm
 import torch
-from safetensors.torch import load_file, save_model
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from caadkit.models import load_model
+from caadkit.models import load_model, save_model
 
 Weights = dict[str, Tensor]
 
@@ -154,8 +154,7 @@ def _check_fit(weights: Weights, network: nn.Module, lead: str) -> None:
 def _write(network: nn.Module, config: dict[str, Any], folder: Path) -> None:
     """The folder appears only once it has loaded and classified an image, as an entry will."""
     with tempfile.TemporaryDirectory() as scratch:
-        (Path(scratch) / "config.json").write_text(json.dumps(config, indent=2) + "\n")
-        save_model(network, f"{scratch}/model.safetensors")
+        save_model(network, config, Path(scratch))
         try:
             load_model(scratch, device="cpu", precision="fp32")(torch.zeros(1, 3, 64, 64))
         except (RuntimeError, AssertionError) as error:

@@ -42,12 +42,18 @@ def crafting(
             f"labels must be one whole number for each of the {len(images)} images, but these "
             f"are {labels.dtype} of shape {tuple(labels.shape)}"
         )
-    training = [module for model in ensemble for module in model.modules() if module.training]
+    with evaluating(ensemble), torch.inference_mode(False), torch.enable_grad():
+        yield ensemble, images.detach().clone(), labels.to(images.device, torch.long, copy=True)
+
+
+@contextmanager
+def evaluating(models: Sequence[nn.Module]) -> Iterator[None]:
+    """Afterwards each module is in the mode that it had."""
+    training = [module for model in models for module in model.modules() if module.training]
     for module in training:
         module.training = False
     try:
-        with torch.inference_mode(False), torch.enable_grad():
-            yield ensemble, images.detach().clone(), labels.to(images.device, torch.long, copy=True)
+        yield
     finally:
         for module in training:
             module.training = True

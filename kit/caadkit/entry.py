@@ -2,10 +2,12 @@
 
 import atexit
 import gc
+import json
 import math
 import os
 import sys
 from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -15,10 +17,12 @@ from torch import Tensor
 
 from caadkit import files
 from caadkit.deadline import Schedule
-from caadkit.hardware import batch_size, pick_device
-from caadkit.models import Classifier, load_model, probabilities
+from caadkit.hardware import SMALL_SIDE, batch_size, keep_freed_memory, pick_device
+from caadkit.models import Classifier, largest_side, load_model, probabilities
 from caadkit.pixels import to_pixels, to_tensor
 from caadkit.settings import Settings
+
+AUDIT = "caad_audit"
 
 
 def run_attack(
@@ -43,7 +47,7 @@ def run_attack(
     asked = params.get("seconds_per_image")
     targets = files.read_targets(source, settings.first_label)
     guesses = min(params.pop("guesses", 1), settings.classes // 2)
-    for names, images in _batches(source, device):
+    for names, images in _batches(source, models, device):
         if targets is None:
             labels = probabilities(models, images).topk(guesses).indices.squeeze(1)
         else:
@@ -63,18 +67,40 @@ def run_defense(defense: Callable[..., Tensor]) -> None:
     """Answer with the best class of `defense(models, images, **params)`, which is (N, classes).
 
     The parameter `precision` goes to the models. `torch.initial_seed()` is the entry's seed.
+    Under `caad audit`, this attacks the defense instead, and saves the images.
     """
-    source, output = files.defense_arguments()
     settings = Settings.from_environment()
     # cuDNN would otherwise run fp32 convolutions in TF32, and verdicts would vary with the card.
     torch.backends.cudnn.allow_tf32 = False
+    if AUDIT in settings.params:
+        _run_audit(defense, settings)
+        return
+    source, output = files.defense_arguments()
     models, device, params = _prepare(settings, precision="fp32")
 
     def answers() -> Iterator[tuple[str, int]]:
-        for names, images in _batches(source, device):
+        for names, images in _batches(source, models, device):
             yield from zip(names, defense(models, images, **params).argmax(1).tolist(), strict=True)
 
     files.write_answers(output, answers(), settings.first_label)
+
+
+def _run_audit(defense: Callable[..., Tensor], settings: Settings) -> None:
+    """The true labels lie where a targeted attack has its targets."""
+    from caadkit.audit import Auditor
+
+    source, output = map(Path, sys.argv[1:3])  # A defense's script may pass on no third argument.
+    models, device, params = _prepare(settings, precision="fp32")
+    asked, auditor = params.pop(AUDIT), None
+    labels = files.read_targets(source, settings.first_label) or {}
+    for names, images in _batches(source, models, device):
+        if auditor is None:
+            auditor = Auditor(partial(defense, models, **params), models, images, **asked["budget"])
+            print(f"\n{AUDIT} {json.dumps(auditor.facts)}")
+        truth = torch.tensor([labels[name] for name in names], device=device)
+        found = auditor.attack(asked["attack"], images, truth, asked["epsilon"] / 255)
+        for name, pixels in zip(names, to_pixels(found), strict=True):
+            files.write_image(output / name, pixels)
 
 
 def _prepare(
@@ -92,6 +118,8 @@ def _prepare(
         load_model(name, precision=precision, device=device, classes=settings.classes)
         for name in settings.models
     ]
+    if largest_side(models, (0, 0)) <= SMALL_SIDE:
+        keep_freed_memory()
     torch.manual_seed(settings.seed)
     gc.freeze()  # Or Python spends most of a second, at exit, collecting what the imports made.
     atexit.register(_mute_native_errors)
@@ -104,10 +132,19 @@ def _mute_native_errors() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
-def _batches(folder: Path, device: torch.device) -> Iterator[tuple[list[str], Tensor]]:
-    paths, size = files.image_paths(folder), batch_size(device)
-    for first in range(0, len(paths), size):
-        images = {path.name: files.read_image(path) for path in paths[first : first + size]}
+def _batches(
+    folder: Path, models: list[Classifier], device: torch.device
+) -> Iterator[tuple[list[str], Tensor]]:
+    paths = iter(files.image_paths(folder))
+    while True:
+        images, side = {}, 0
+        for path in paths:
+            images[path.name] = files.read_image(path)
+            side = max(side, largest_side(models, images[path.name].shape[:2]))
+            if len(images) >= batch_size(device, side):
+                break
+        if not images:
+            return
         by_shape = sorted(images, key=lambda name: images[name].shape)
         for _, group in groupby(by_shape, key=lambda name: images[name].shape):
             names = list(group)

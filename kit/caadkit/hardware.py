@@ -1,6 +1,11 @@
 """The device, number format and batch size that suit this machine."""
 
+import ctypes
+import platform
+
 import torch
+
+SMALL_SIDE = 64
 
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
@@ -24,12 +29,27 @@ def pick_dtype(precision: str, device: torch.device) -> torch.dtype:
     return dtypes[precision]
 
 
-def batch_size(device: torch.device) -> int:
-    """Small enough for a CPU's caches; on a GPU, two images for each GB of its memory."""
+def batch_size(device: torch.device, side: int = 299) -> int:
+    """Small enough for a CPU's caches; on a GPU, two images for each GB of its memory.
+
+    Images of up to 64 pixels a `side` come eight times as many.
+    """
+    factor = 8 if side <= SMALL_SIDE else 1
     if device.type != "cuda":
-        return 8
+        return 8 * factor
     gigabytes: int = torch.cuda.get_device_properties(device).total_memory >> 30
-    return min(128, max(4, gigabytes // 4 * 8))
+    return min(128, max(4, gigabytes // 4 * 8)) * factor
+
+
+def keep_freed_memory() -> None:
+    """glibc gives each large freed tensor back to the system, and the next one faults page by page.
+
+    For a small network that takes as long as the arithmetic. This holds for the whole process.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # As malloc.h numbers them.
+        for setting in (trim_threshold, mmap_threshold):
+            ctypes.CDLL(None).mallopt(setting, 1 << 30)
 
 
 def wait_for(device: torch.device) -> None:

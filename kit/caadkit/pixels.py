@@ -9,9 +9,9 @@ from torch import Tensor
 from caadkit.files import Pixels
 
 
-def to_tensor(images: Sequence[Pixels], device: str | torch.device = "cpu") -> Tensor:
+def to_tensor(images: Sequence[Pixels] | Pixels, device: str | torch.device = "cpu") -> Tensor:
     """The result is channels-last in memory, as the fast path wants it."""
-    return torch.from_numpy(np.stack(images)).to(device).permute(0, 3, 1, 2) / 255
+    return torch.from_numpy(np.array(images, order="C")).to(device).permute(0, 3, 1, 2) / 255
 
 
 def to_pixels(images: Tensor) -> Pixels:

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from caad.cli import contests, entries, machine
+from caad.cli import contests, defenses, entries, machine
 
 app = typer.Typer(
     help="Adversarial-robustness contests: every attack against every defense.",
@@ -33,6 +33,8 @@ app.command()(contests.logs)
 app.command()(entries.new)
 app.command()(entries.check)
 app.command()(entries.add)
+app.command()(defenses.train)
+app.command()(defenses.audit)
 app.command(name="list")(machine.list_)
 app.command()(machine.doctor)
 app.command(

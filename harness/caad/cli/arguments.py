@@ -78,8 +78,7 @@ def read_setting(given: dict[str, Any]) -> tuple["Tournament", Options]:
 
     rules = {key: given[key] for key in ("classes", "first_label", "size", "seed", "limit")}
     if (dataset := given["dataset"]) is not None:
-        named = dataset in places.dataset_descriptors()
-        rules["dataset"] = dataset if named else str(places.expanded(dataset).absolute())
+        rules["dataset"] = dataset_name(dataset)
     if given["epsilon"] is not None:
         rules["epsilon"] = _numbers("--epsilon", given["epsilon"])
     if given["time_limit"] is not None:
@@ -92,7 +91,7 @@ def read_setting(given: dict[str, Any]) -> tuple["Tournament", Options]:
         baselines=not given["no_baselines"],
         runtime=given["runtime"].value,
         images=pairs("--image", given["image"]),
-        models={old: _anchored(new) for old, new in pairs("--model", given["model"]).items()},
+        models={old: anchored(new) for old, new in pairs("--model", given["model"]).items()},
         trust=given["trust"] or (),
         build=given["build"] or (),
         device=given["device"].value,
@@ -101,6 +100,11 @@ def read_setting(given: dict[str, Any]) -> tuple["Tournament", Options]:
         rerun=given.get("rerun") or (),
         command_line=sys.orig_argv if sys.argv[0].endswith("__main__.py") else sys.argv,
     )
+
+
+def dataset_name(given: str) -> str:
+    named = given in places.dataset_descriptors()
+    return given if named else str(places.expanded(given).absolute())
 
 
 @contextmanager
@@ -127,10 +131,13 @@ def _numbers(option: str, text: str) -> list[int]:
     try:
         return [int(word) for word in text.split(",")]
     except ValueError:
-        raise CaadError(f"{option} takes whole numbers, joined by commas; got {text!r}.") from None
+        unit = " They are levels of 0-255, so 0.3 is 76." if option == "--epsilon" else ""
+        raise CaadError(
+            f"{option} takes whole numbers, joined by commas; got {text!r}.{unit}"
+        ) from None
 
 
-def _anchored(model: str) -> str:
+def anchored(model: str) -> str:
     """A folder on the command line is relative to here, not to the tournament file."""
     path = places.expanded(model)
     return str(path.absolute()) if path.exists() or model.startswith(".") else model

@@ -19,9 +19,12 @@ Labels = dict[str, int]
 
 
 def read_class_folders(
-    folder: Path, rules: Rules, note: Callable[[str], None]
+    folder: Path, rules: Rules, note: Callable[[str], None], split: bool = False
 ) -> tuple[LabelSpace, list[Row], dict[str, Path]]:
-    """The label space, a row for each image, and its file by id."""
+    """The label space, a row for each image, and its file by id.
+
+    A `split` may leave its list of classes to the folder above.
+    """
     folders = files.subfolders(folder)
     if splits := [f.name for f in folders if f.name.lower() in SPLITS and files.subfolders(f)]:
         raise CaadError(
@@ -36,7 +39,8 @@ def read_class_folders(
     if "images" in [path.name.lower() for path in folders]:
         raise CaadError(f"{folder} has images/, but no CSV of ImageId and TrueLabel beside it.")
     names = [path.name for path in folders]
-    space, labels, how = _interpret(names, folder / CLASS_LIST, rules)
+    above = split and not (folder / CLASS_LIST).is_file()
+    space, labels, how = _interpret(names, (folder.parent if above else folder) / CLASS_LIST, rules)
     if outside := [n for n in names if not space.first_label <= labels[n] <= space.last_label]:
         raise CaadError(
             f"{folder}: labels run from {space.first_label} to {space.last_label}, which leaves "

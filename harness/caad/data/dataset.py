@@ -5,14 +5,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from caad import places
-from caad.archive import archive_stem, checked_archive
 from caad.contents import digest_of
 from caad.data import files
-from caad.data.class_folders import read_class_folders
-from caad.data.labels import LabelSpace, Row, csv_files, read_rows, some
+from caad.data.labels import LabelSpace, Row, read_rows, some
+from caad.data.packed import Packed
 from caad.data.sample import prepare_sample
+from caad.data.source import declared_space, locate, read_folder, read_packed
 from caad.errors import CaadError
+from caad.images import write_batch
 from caad.tournament import Rules, Tournament
 
 
@@ -42,43 +45,40 @@ class Dataset:
 
 def load_dataset(tournament: Tournament, scratch: Path, note: Callable[[str], None]) -> Dataset:
     """The tournament's images: downloaded if need be, or unpacked into `scratch`."""
-    rules, descriptors = tournament.rules, places.dataset_descriptors()
-    if rules.dataset in descriptors:
-        return load_named(descriptors[rules.dataset], rules, note)
-    source = folder = tournament.dataset_path
-    if archive_stem(source):
-        folder = scratch / source.name
-        with checked_archive(source) as unpack:
-            unpack(folder)
-    elif not folder.is_dir():
-        raise CaadError(
-            f"The data set {rules.dataset} is neither a folder, nor a zip or tar archive, nor one "
-            f"of {', '.join(descriptors)}."
-        )
-    folder = files.unwrapped(folder)
-    if csv_files(folder) or len(files.subfolders(folder)) < 2:
-        space = LabelSpace().overridden(rules.classes, rules.first_label)
-        rows, paths = files.match(read_rows(folder, space), folder, note)
-    else:
-        space, rows, paths = read_class_folders(folder, rules, note)
+    rules, source = tournament.rules, locate(tournament, scratch, note)
+    if source is None:
+        return load_named(places.dataset_descriptors()[rules.dataset], rules, note)
+    named = rules.dataset in places.dataset_descriptors()
+    name = rules.dataset if named else str(tournament.dataset_path)
+    if isinstance(source, Packed):
+        return _load_packed(name, source, rules, scratch)
+    if source.training:
+        note(f"The contest plays {source.played.name}/, and leaves {source.training.name}/ out.")
+    space, rows, paths = read_folder(source.played, rules, note, split=bool(source.training))
     available, rows = len(rows), _sample(rows, rules)
     if drawn := sum(row.target is None for row in rows):
         note(f"{drawn} images have no TargetClass. Theirs are drawn from the seed.")
     if free := [row.id for row in rows if row.target == row.label]:
         note(f"The TargetClass is the TrueLabel, and so a free hit, for: {some(free)}")
     examples = _examples(rows, paths, space, rules.seed)
-    return Dataset(str(source), space, examples, available, public=False)
+    return Dataset(name, space, examples, available, public=False)
+
+
+def _load_packed(name: str, packed: Packed, rules: Rules, scratch: Path) -> Dataset:
+    """The test images, each known by its place in the file."""
+    space, (pixels, labels) = read_packed(packed, False, rules)
+    listed = [Row(f"{i:05}", label, None, name) for i, label in enumerate(labels.tolist())]
+    rows = _sample(listed, rules)
+    chosen = (np.broadcast_to(pixels[int(row.id)], (*pixels.shape[1:3], 3)) for row in rows)
+    written = write_batch(chosen, scratch / ".images")
+    paths = {row.id: scratch / ".images" / file for row, file in zip(rows, written, strict=True)}
+    return Dataset(name, space, _examples(rows, paths, space, rules.seed), len(listed), public=True)
 
 
 def load_named(path: Path, rules: Rules, note: Callable[[str], None]) -> Dataset:
     """The data set of a descriptor in `datasets/`."""
     descriptor = tomllib.loads(path.read_text(encoding="utf-8"))
-    space = LabelSpace(descriptor["classes"], descriptor["first_label"])
-    if space.overridden(rules.classes, rules.first_label) != space:
-        raise CaadError(
-            f"{path.stem} has {space.classes} classes, counted from {space.first_label}. "
-            "--classes and --first-label are for a folder of your own."
-        )
+    space = declared_space(path.stem, rules, descriptor)
     folder = places.cache() / "datasets" / path.stem
     if "url" in descriptor:
         from caad.data.download import Download

@@ -1,18 +1,24 @@
 """Progress and time left: a bar on a terminal, and plain lines in a log."""
 
+import math
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from caad.job import Result
 from caad.output.terminal import say
+from caad.output.views import printable
 from caad.plan import Launch, effort, image_count
-from caad.reporter import Reporter
+from caad.reporter import Reporter, TrainingNews
 from caad.status import Status
 
 QUIET_SECONDS = 60
+EPOCH = "epoch {number}: loss {loss:.3f}, held-out {clean:.1%} clean and {robust:.1%} under PGD, {seconds:.0f} s"  # noqa: E501
 
 
 class ProgressReporter(Reporter):
@@ -27,11 +33,37 @@ class ProgressReporter(Reporter):
 
     def begin(self, title: str, launches: list[Launch]) -> None:
         self._shares = dict.fromkeys(launches, 0.0)
-        self._total, self._done = sum(map(effort, launches)), 0.0
         self._finished = 0
+        self._start(title, sum(map(effort, launches)))
+
+    @contextmanager
+    def training(self, title: str) -> Iterator[TrainingNews]:
+        first: int | None = None
+        told = 0
+
+        def report(done: int, total: int, epochs: list[dict[str, Any]]) -> None:
+            nonlocal first, told
+            if first is None:
+                first, self._started = done, time.monotonic()
+                if done:
+                    self._line(f"going on from {done / total:.0%}")
+            self._set_done((done - first) / max(1, total - first))
+            for epoch in epochs[told:]:
+                self._line(EPOCH.format_map(epoch))
+            told = len(epochs)
+            self._break_silence()
+
+        self._start(title, 1)
+        try:
+            yield report
+        finally:
+            self.end()
+
+    def _start(self, title: str, total: float) -> None:
+        self._total, self._done = total, 0.0
         self._started = self._spoke = time.monotonic()
         self._bar = Progress(
-            TextColumn("{task.description}"),
+            TextColumn("{task.description}", markup=False),
             BarColumn(),
             TaskProgressColumn(),
             TimeElapsedColumn(),
@@ -41,15 +73,14 @@ class ProgressReporter(Reporter):
             refresh_per_second=2,
             disable=not self._console.is_terminal,
         )
-        self._task = self._bar.add_task(title, total=self._total, left="")
+        self._task = self._bar.add_task(printable(title), total=self._total, left="")
         say(self._console, title, "bold")
         self._bar.start()
 
     def advance(self, launch: Launch, images: int) -> None:
         with self._lock:
             self._set_share(launch, min(1.0, images / image_count(launch)))
-            if self._bar.disable and time.monotonic() - self._spoke > QUIET_SECONDS:
-                self._line(f"{self._done / self._total:.0%} done")
+            self._break_silence()
 
     def finish(self, launch: Launch, results: list[Result]) -> None:
         job = launch[0]
@@ -70,12 +101,19 @@ class ProgressReporter(Reporter):
             self._bar.stop()
 
     def _set_share(self, launch: Launch, share: float) -> None:
-        self._done += (share - self._shares[launch]) * effort(launch)
-        self._shares[launch] = share
-        self._bar.update(self._task, completed=self._done, left=self._time_left())
+        gain, self._shares[launch] = share - self._shares[launch], share
+        self._set_done(self._done + gain * effort(launch))
+
+    def _set_done(self, done: float) -> None:
+        self._done = done
+        self._bar.update(self._task, completed=done, left=self._time_left())
+
+    def _break_silence(self) -> None:
+        if self._bar.disable and time.monotonic() - self._spoke > QUIET_SECONDS:
+            self._line(f"{self._done / self._total:.0%} done")
 
     def _time_left(self) -> str:
-        if self._done <= 0 or self._finished == len(self._shares):
+        if self._done <= 0 or math.isclose(self._done, self._total):
             return ""
         elapsed = time.monotonic() - self._started
         seconds = max(1, round(elapsed * (self._total - self._done) / self._done))
