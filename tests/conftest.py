@@ -96,3 +96,13 @@ def server():
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture(scope="session")
+def stripes_model(tmp_path_factory):
+    """The small network with ten classes, which tells `support.stripes` apart."""
+    from caadkit.training import Plan, train
+
+    folder, plan = tmp_path_factory.mktemp("stripes"), Plan(recipe="standard", epochs=4)
+    train(plan, support.stripes(300), support.stripes(3, seed=1), 10, folder, device="cpu")
+    return folder

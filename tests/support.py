@@ -1,6 +1,7 @@
 """Builders for the files of a contest, and a way to call the real command."""
 
 import csv
+import gzip
 import json
 import os
 import subprocess
@@ -155,3 +156,29 @@ def eventually(condition, seconds=20):
 def lacking(reason):
     """What the machine lacks is skipped, but not in CI."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def stripes(count, seed=0, side=12, classes=3):
+    """Grey images whose class is the row of a bright stripe, and their labels."""
+    generator = np.random.default_rng(seed)
+    labels = np.arange(count) % classes
+    pixels = generator.integers(60, 100, (count, side, side, 1), np.uint8)
+    for image, label in zip(pixels, labels, strict=True):
+        image[2 + 3 * label : 4 + 3 * label] += 100
+    return pixels, labels
+
+
+def write_idx(path, array):
+    header = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes()
+    data = header + array.astype(np.uint8).tobytes()
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_bytes(gzip.compress(data) if str(path).endswith(".gz") else data)
+
+
+def make_mnist(folder, suffix=".gz", train=300):
+    """`stripes` in MNIST's files."""
+    for part, count in {"train": train, "t10k": 30}.items():
+        pixels, labels = stripes(count, seed=count)
+        write_idx(Path(folder, f"{part}-images-idx3-ubyte{suffix}"), pixels[..., 0])
+        write_idx(Path(folder, f"{part}-labels-idx1-ubyte{suffix}"), labels)
+    return Path(folder)

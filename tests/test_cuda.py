@@ -3,10 +3,11 @@
 import pytest
 import torch
 
-from caadkit import attacks
+from caadkit import attacks, smoothing
 from caadkit.hardware import has_bf16
 from caadkit.models import load_model
-from support import caad, leaderboard, make_dataset, run_record
+from caadkit.training import Plan, train
+from support import caad, leaderboard, make_dataset, make_mnist, run_record, stripes
 
 pytestmark = [
     pytest.mark.cuda,
@@ -34,3 +35,18 @@ def test_a_whole_tournament_runs_on_the_gpu(trio_options, own_cache):
     caad("run", "caad2018", "--dataset=data", "--runtime=process", "--out=out", *trio_options)
     assert run_record()["hardware"]["device"] == "cuda"
     assert [row["status"] for row in leaderboard().values()] == ["ok"] * 11
+
+
+@pytest.mark.parametrize("recipe", ["pgd", "denoise"])
+def test_a_model_trains_on_the_gpu(recipe, tmp_path):
+    plan = Plan(recipe=recipe, epochs=3, augment=True)
+    epochs = train(plan, stripes(600), stripes(30, seed=1), 3, tmp_path, device="cuda")
+    assert epochs[-1].clean > 0.6
+    votes = smoothing.votes(load_model(tmp_path), torch.rand(2, 3, 12, 12, device="cuda"), 0.1, 9)
+    assert votes.sum(1).tolist() == [9, 9]
+
+
+def test_an_audit_runs_on_the_gpu(stripes_model, own_cache):
+    options = ["--dataset", make_mnist("digits"), "--epsilon=60", "--runtime=process"]
+    output = caad("audit", "bit_depth", "--models", stripes_model, "--device=cuda", *options)
+    assert "Gradient masking" in output

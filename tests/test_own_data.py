@@ -117,7 +117,7 @@ def test_a_class_list_gives_the_order_and_the_classes_that_have_no_folder():
         (["tench", "goldfish", "goldfsh"], "name none, or several: goldfsh.*--classes 3"),
         (["tench", "crane"], "name none, or several: crane"),
         (["images", "labels"], "has images/, but no CSV"),
-        (["train/cat", "test/cat"], "the splits test and train"),
+        (["val/cat", "test/cat"], "the splits test and val"),
     ],
 )
 def test_class_folders_that_are_not_clear_are_named(names, message):

@@ -81,6 +81,7 @@ class Auditor:
             size = self._batch if self._exposed.takes_batches else 1
             ratio = "dlr" if self._exposed.classes > 2 else "ce"  # That loss needs a third class.
             plans = [(View.MODELS, "ce"), (View.BYPASS, ratio), (View.SCORES, ratio)]
+            plans += [(View.BARE, "ce"), (View.BARE, ratio)]
             # Short runs first, which settle most images of a weak defense.
             for length in (math.ceil(steps / 2), math.ceil(2.5 * steps)):
                 for view, loss in plans:

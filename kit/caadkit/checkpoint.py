@@ -17,6 +17,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from caadkit.models import load_model, save_model
+from caadkit.networks import check_architecture
 
 Weights = dict[str, Tensor]
 
@@ -44,9 +45,7 @@ def make_model_folder(
     """
     if folder.exists() and any(folder.iterdir()):
         raise ValueError(f"{folder} is not empty. Choose another folder.")
-    if not timm.is_model(architecture):
-        near = ", ".join(timm.list_models(f"*{architecture[:6]}*")[:8]) or "see timm.list_models()"
-        raise ValueError(f"{architecture} is no architecture of timm's. Similar ones: {near}")
+    check_architecture(architecture)
     if (
         {len(mean), len(std)} - {1, 3}
         or not all(0 < s <= 1 for s in std)

@@ -8,6 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from caadkit.trunk import Trunk
+
 SMALL = "small"
 SMALL_SIDES = range(8, 65)
 
@@ -24,11 +26,7 @@ class SmallNetwork(nn.Module):
             raise ValueError(f"it takes {SMALL_SIDES[0]} to {SMALL_SIDES[-1]} pixels a side")
         self.num_classes = classes
         self.feature_info = [{"module": "features", "num_chs": 64, "reduction": 2}]
-        # The second ReLU commutes with the pool, and has a quarter of the work behind it.
-        self.features = nn.Sequential(
-            nn.Conv2d(channels, 32, 3), nn.ReLU(inplace=True),
-            nn.Conv2d(32, 64, 3), nn.MaxPool2d(2), nn.ReLU(inplace=True),
-        )  # fmt: skip
+        self.features = Trunk(channels, 32, 64)
         self.head = nn.Sequential(
             nn.Linear(64 * (height // 2 - 2) * (width // 2 - 2), 128), nn.ReLU(inplace=True),
             nn.Dropout(0.1), nn.Linear(128, classes),
@@ -106,6 +104,8 @@ def start(
         if name == SMALL:
             architecture, network = SMALL, SmallNetwork(size, classes)
         else:
+            if "/" not in name and not Path(name).is_dir():
+                check_architecture(name)
             source = name if timm.is_model(name) else timm_source(name)
             blank: Any = timm.create_model(source).pretrained_cfg
             architecture, size = blank["architecture"], [3, *size[1:]]
@@ -126,6 +126,12 @@ def start(
     config = {"architecture": architecture, "num_classes": classes, "model_args": arguments}
     config |= {"pretrained_cfg": preprocessing}
     return network, config | ({"denoise": "non-local means"} if denoise else {})
+
+
+def check_architecture(name: str) -> None:
+    if not timm.is_model(name):
+        near = ", ".join(timm.list_models(f"*{name[:6]}*")[:8]) or "see timm.list_models()"
+        raise ValueError(f"{name} is no architecture of timm's. Similar ones: {near}")
 
 
 def timm_source(name: str | Path) -> str:

@@ -26,8 +26,15 @@ class Threat:
         **settings: float,
     ) -> Tensor:  # fmt: skip
         """Only the gradient's sign is used, so crafting may take the quicker number format."""
-        with torch.autocast(images.device.type, self.dtype, self.dtype != torch.float32):
-            return attack(model, images, labels, self.epsilon, **settings)
+        learning = [
+            weight.requires_grad_(False) for weight in model.parameters() if weight.requires_grad
+        ]
+        try:
+            with torch.autocast(images.device.type, self.dtype, self.dtype != torch.float32):
+                return attack(model, images, labels, self.epsilon, **settings)
+        finally:
+            for weight in learning:
+                weight.requires_grad_()
 
 
 Recipe = Callable[[nn.Module, Tensor, Tensor, Threat], Tensor]

@@ -32,6 +32,8 @@ class View(Enum):
     """Likewise, but from its models' logits, which no vote or softmax behind them can hide."""
     BYPASS = auto()
     """From its models' logits, with all that comes before the models taken for the identity."""
+    BARE = auto()
+    """From its models alone, for a defense that calls them in a way that cannot be watched."""
 
 
 class Exposed:
@@ -62,6 +64,7 @@ class Exposed:
         self.views = [View.PLAIN, View.SCORES] + [View.MODELS, View.BYPASS] * bool(calls)
         gradients = {view: self._probe(view, one) for view in self.views}
         self.views = [view for view, found in gradients.items() if found is not None]
+        self.views += [View.BARE] * (View.BYPASS not in self.views)
         plain = gradients[View.PLAIN]
         self.flow = None if plain is None else (plain != 0).float().mean().item()
 
@@ -74,6 +77,8 @@ class Exposed:
         """Logits with a gradient. Where the view has none, they do not require one."""
         if not images.requires_grad:
             images = images.detach().requires_grad_()
+        if view is View.BARE:
+            return torch.stack([model(images) for model in self._models]).mean(0)
         repeats = math.ceil(PASSES / 2 / self.passes) if self.random else 1
         if view in (View.PLAIN, View.SCORES):
             traced = _Traced(see_through=view is View.SCORES)
@@ -83,7 +88,7 @@ class Exposed:
 
     def _call(self, images: Tensor, traced: "_Traced | None" = None) -> Tensor:
         torch.manual_seed(int(torch.randint(1 << 62, ())))
-        with traced or nullcontext():
+        with torch.set_grad_enabled(traced is not None), traced or nullcontext():
             return self._defense(images.clone())
 
     def _as_logits(self, scores: Tensor) -> Tensor:
@@ -150,8 +155,8 @@ class _Traced(TorchFunctionMode):
     ) -> Any:  # fmt: skip
         name, kwargs = getattr(function, "__name__", ""), kwargs or {}
         if name == "_set_grad_enabled":
-            return function(*args, **kwargs)
-        with torch.inference_mode(False), torch.enable_grad():
+            return None
+        with torch.inference_mode(False) if torch.is_inference_mode_enabled() else nullcontext():
             flat = name.removesuffix("_") in ROUNDINGS or getattr(function, "opaque", False)
             if flat and self._see_through and args and args[0].requires_grad:
                 given = args[0]

@@ -33,14 +33,15 @@ def train(
         metavar="PIXELS", help="Resize the images to this side.")] = None,
     limit: Annotated[int | None, Option(
         metavar="N", help="Train on a seeded sample of N images.")] = None,
-    epochs: Annotated[int | None, Option(metavar="N", help="Default 10; on MNIST, 2.")] = None,
+    epochs: Annotated[int | None, Option(metavar="N", help="Default 10; on MNIST, 3.")] = None,
     epsilon: Annotated[float | None, Option(
         metavar="LEVELS", help="Of 0-255. Default 8; on MNIST, 76.")] = None,
     steps: Annotated[int | None, Option(
         metavar="N", help="Of the attack in training (default 5).")] = None,
     sigma: Annotated[float | None, Option(
         metavar="LEVELS", help="The noise recipe's deviation. Default 64; on MNIST, 128.")] = None,
-    batch_size: Annotated[int | None, Option(metavar="N", help="Default 32.")] = None,
+    batch_size: Annotated[int | None, Option(
+        metavar="N", help="Default 32; on MNIST and CIFAR-10, 128.")] = None,
     learning_rate: Annotated[float | None, Option(
         metavar="RATE", help="AdamW's, at its peak. Default 0.005; for timm's, 0.001.")] = None,
     augment: Annotated[bool | None, Option(
