@@ -1,25 +1,27 @@
 """Have the kit train a model, in a process of its own, and keep it as a defense folder."""
 
 import json
+import math
 import shutil
 import subprocess
 import sys
-import tempfile
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from caad import places
-from caad.contents import digest_of
+from caad import hub, places
+from caad.contents import digest_of, file_digest
 from caad.data.source import descriptor, locate
 from caad.data.training_set import Part, TrainingSet, load_training_set
 from caad.errors import CaadError
 from caad.options import Options
 from caad.reporter import Reporter
+from caad.store import remove_tree
 from caad.tournament import Tournament, Training
 
 RECORD = "training.json"
@@ -37,25 +39,28 @@ class Trainer:
 
     def for_contest(self, name: str) -> Path:
         """The folder of the tournament's `[trained.NAME]`, trained now if the cache lacks it."""
-        with self.trained(name, self._tournament.rules.trained[name], "trained") as folder:
+        with self.trained(name, self._tournament.rules.trained[name], in_contest=True) as folder:
             return folder
 
     @contextmanager
-    def trained(self, name: str, asked: Training, shelf: str) -> Iterator[Path]:
+    def trained(self, name: str, asked: Training, in_contest: bool = False) -> Iterator[Path]:
         """The same settings and images lead to the same folder, where a stopped run goes on."""
-        root = places.cache() / shelf
+        root = places.cache() / ("trained" if in_contest else "training")
         root.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=root, prefix=".scratch-") as scratch:
-            data = self._load(Path(scratch), in_contest=shelf == "trained")
+        with _scratch(root) as scratch:
+            data = self._load(scratch, in_contest)
             settings = descriptor(data.kind).get("training", {}) if data.kind else {}
             settings |= asked.model_dump(exclude_none=True)
             data = replace(data, training=data.training.sample(asked.limit, asked.seed))
-            settings["network"] = self._anchored(asked.network)
-            key = digest_of(settings, asdict(data.space), data.training.digest)
+            start = self._tournament.folder / places.expanded(asked.network)
+            weights = hub.weights_in(start) if (start / "config.json").is_file() else []
+            settings["network"] = str(start.resolve()) if weights else asked.network
+            inputs = data.training.digest, [file_digest(path) for path in weights]
+            key = digest_of(settings, asdict(data.space), inputs)
             folder = root / f"{asked.recipe}-{key[:16]}"
             with self._lock(folder, name):
                 if not (folder / RECORD).exists():
-                    record = self._train(name, settings, data, Path(scratch), folder)
+                    record = self._train(name, settings, data, scratch, folder)
                     _write_defense(record, folder)
                 yield folder
 
@@ -70,10 +75,6 @@ class Trainer:
                 "apart from those that it plays. Give a folder that holds train/ and test/."
             )
         return data
-
-    def _anchored(self, network: str) -> str:
-        folder = self._tournament.folder / places.expanded(network)
-        return str(folder.resolve()) if (folder / "config.json").is_file() else network
 
     @contextmanager
     def _lock(self, folder: Path, name: str) -> Iterator[None]:
@@ -92,6 +93,12 @@ class Trainer:
         self, name: str, settings: dict[str, Any], data: TrainingSet, scratch: Path, folder: Path
     ) -> dict[str, Any]:
         shape = _shape(settings, data)
+        needed = 3 * math.prod(shape) * sum(len(part.labels) for part in _parts(data).values())
+        if needed > shutil.disk_usage(scratch).free:
+            raise CaadError(
+                f"The decoded images need {needed / 2**30:.1f} GB in {places.cache()}. Free some, "
+                "set CAAD_CACHE, or lower the size or the limit."
+            )
         colour = [part.save(scratch / stem, shape) for stem, part in _parts(data).items()]
         plan = {"augment": any(colour)} | settings
         plan |= {key: plan[key] / 255 for key in IN_LEVELS if key in plan}
@@ -111,6 +118,22 @@ class Trainer:
         plan = news["plan"] | {key: round(255 * news["plan"][key], 3) for key in IN_LEVELS}
         dataset = data.kind or Path(self._tournament.rules.dataset).name
         return {"dataset": dataset, "images": images, "plan": plan, "epochs": news["epochs"]}
+
+
+@contextmanager
+def _scratch(root: Path) -> Iterator[Path]:
+    """A folder whose lock is free was left by a run that was killed, and may be large."""
+    for stale in root.glob(".scratch-*.lock"):
+        with suppress(Timeout), FileLock(stale, timeout=0):
+            remove_tree(stale.with_suffix(""))
+            stale.unlink(missing_ok=True)
+    folder = root / f".scratch-{uuid.uuid4().hex}"
+    with FileLock(folder.with_suffix(".lock")):
+        folder.mkdir(mode=0o700)
+        try:
+            yield folder
+        finally:
+            remove_tree(folder)
 
 
 def _parts(data: TrainingSet) -> dict[str, Part]:

@@ -75,6 +75,11 @@ def train(
         raise ValueError(f"{plan.recipe} is no recipe. The recipes: {', '.join(RECIPES)}")
     keep_freed_memory()
     device = pick_device(device)
+    if (
+        device.type != "cpu"
+        and (device.index or 0) >= torch.get_device_module(device).device_count()
+    ):
+        raise ValueError(f"PyTorch finds no device {device} here.")
     count, height, width, channels = data[0].shape
     torch.manual_seed(plan.seed)
     network, config = networks.start(
@@ -191,12 +196,14 @@ def _shift_and_flip(images: Tensor) -> Tensor:
 
 @torch.no_grad()
 def _held_out(model: Classifier, data: Labelled, plan: Plan) -> tuple[float, float]:
+    threat = Threat(plan.epsilon, HELD_OUT_STEPS, plan.sigma)
+
     def accuracy(rows: NDArray[np.intp], attacked: bool) -> float:
         right = 0
         for first in range(0, len(rows), plan.batch_size):
             images, labels = _batch(data, rows[first : first + plan.batch_size], model)
             if attacked:
-                images = attacks.pgd(model, images, labels, plan.epsilon, steps=HELD_OUT_STEPS)
+                images = threat.craft(attacks.pgd, model, images, labels, steps=threat.steps)
             right += int((model(images).argmax(1) == labels).sum())
         return right / len(rows)
 

@@ -73,7 +73,7 @@ def train(
         options = Options(out=folder, device=device.value)
         reporter = ProgressReporter(Console(stderr=True))
         trainer = Trainer(Tournament("train", Path.cwd(), rules), options, reporter)
-        with trainer.trained(folder.name, asked, "training") as trained:
+        with trainer.trained(folder.name, asked) as trained:
             enrol.check_place(folder, replace)
             previous = enrol.install(lambda place: shutil.copytree(trained, place), folder)
             plan = json.loads((trained / RECORD).read_bytes())["plan"]
