@@ -40,7 +40,7 @@ def right_after(attack, defense, models, epsilon=EPSILON, **budget):
     assert (found - IMAGES).abs().max() <= epsilon + 1e-6
     assert torch.equal((found * 255).round() / 255, found)
     torch.manual_seed(99)
-    return int((bound(found).argmax(1) == LABELS).sum())
+    return int((torch.as_tensor(bound(found)).argmax(1) == LABELS).sum())
 
 
 def through_numpy(models, images):
@@ -65,6 +65,10 @@ def labels_only(models, images):
 
 def one_by_one(models, images):
     return torch.cat([through_numpy(models, image[None]) for image in images])
+
+
+def numpy_scores(models, images):
+    return probabilities(models, images).numpy()
 
 
 def saturated(models, images):
@@ -92,7 +96,7 @@ MASKED = {
         function.__name__: function
         for function in (
             *(through_numpy, through_integers, in_place, floor_division, labels_only),
-            *(one_by_one, saturated, not_a_number, mirrored, unwatched),
+            *(one_by_one, numpy_scores, saturated, not_a_number, mirrored, unwatched),
         )
     },
 }

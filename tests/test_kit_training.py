@@ -7,12 +7,13 @@ import pytest
 import timm
 import torch
 import torch.nn.functional as F
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from torch import nn
 
 import toys
 from caad.recipe import Recipe
 from caadkit import networks, recipes, training
+from caadkit.layers import tapped
 from caadkit.models import load_model
 from caadkit.pixels import to_tensor
 from caadkit.recipes import RECIPES, Threat
@@ -196,3 +197,42 @@ def test_the_sparse_input_gradient_is_that_of_autograd(shape, bias):
     ours = trunk.requires_grad_(False)(images)
     assert ("InputGradient" in ours.grad_fn.name()) == (shape[2] % 2 == 0)
     assert torch.allclose(torch.autograd.grad(ours, images, upstream)[0], expected, atol=1e-5)
+
+
+def test_a_hooked_layer_of_the_small_network_has_a_gradient(stripes_model):
+    model = load_model(stripes_model, device="cpu", precision="fp32")
+    with tapped([model], "second") as take:
+        model(torch.rand(1, 3, 12, 12, requires_grad=True))
+        assert take()[1].requires_grad
+
+
+def test_a_small_model_folder_as_first_released_gives_the_same_logits():
+    shapes = {
+        "features.0.first": (32, 1, 3, 3),
+        "features.0.second": (64, 32, 3, 3),
+        "features.1.mix": (64, 64),
+        "head.0": (128, 256),
+        "head.3": (3, 128),
+    }
+    torch.manual_seed(0)
+    layers = {
+        name: (torch.randn(shape) / 9, torch.randn(shape[0])) for name, shape in shapes.items()
+    }
+    weights = {
+        f"{n}.{k}": t for n in layers for k, t in zip(("weight", "bias"), layers[n], strict=True)
+    }
+    save_file(weights, "model.safetensors")
+    Path("config.json").write_text(
+        '{"architecture": "small", "num_classes": 3, "model_args": {}, "denoise": "non-local means",'
+        '"pretrained_cfg": {"mean": [0.5], "std": [0.5], "input_size": [1, 8, 8],'
+        '"interpolation": "bilinear", "num_classes": 3}}'
+    )
+    first, second, mix, hidden, last = layers.values()
+    images = torch.rand(2, 3, 8, 8)
+    features = F.conv2d(F.conv2d(2 * images.mean(1, True) - 1, *first).relu(), *second).relu()
+    rows = F.max_pool2d(features, 2).flatten(2).mT
+    rows = rows + F.linear((rows @ rows.mT / 8).softmax(2) @ rows, *mix)
+    expected = F.linear(F.linear(rows.flatten(1), *hidden).relu(), *last)
+    assert torch.allclose(
+        load_model(".", device="cpu", precision="fp32")(images), expected, atol=1e-3
+    )

@@ -91,7 +91,8 @@ def test_a_timm_network_trains_on_class_folders_of_mixed_sizes_and_passes_the_ch
         photo = Image.fromarray(pixels[..., 0]).resize((400 + index, 320))
         photo.save(f"photos/kind {label}/{index}.jpg")
     options = ["--dataset=photos", "--device=cpu"]
-    assert "32x32" in caad("train", "fgsm", *options, "--network=test_resnet", "--size=32")
+    output = caad("train", "fgsm", *options, "--network=test_resnet", "--size=32")
+    assert "32x32" in output and "--dataset OTHER_IMAGES" in output
     caad("train", "standard", *options, "--out=defenses/photos_fgsm", "--replace")
     assert len(list(Path("defenses/.replaced").rglob("model.safetensors"))) == 1
     output = caad("check", "defenses/photos_fgsm", *options, "--runtime=process")
@@ -111,6 +112,7 @@ def test_a_timm_network_trains_on_class_folders_of_mixed_sizes_and_passes_the_ch
         (["audit", "bim"], "not defense"),
         (["audit", "jpeg", "--param=qualty=3"], "unknown parameter 'qualty'"),
         (["audit", "shell"], "not built on the kit"),
+        (["audit", "shell", "--out=shell/out"], "lies inside the entry"),
     ],
 )
 def test_a_mistake_is_named_before_any_work(arguments, message):

@@ -23,6 +23,7 @@ from caad.lineup import assemble
 from caad.masking import ATTACKS, Audit, Probe
 from caad.options import Options
 from caad.play import Arena
+from caad.preflight import check_entries
 from caad.reporter import Reporter
 from caad.scores import Flags, label_shift
 from caad.status import Status
@@ -68,6 +69,7 @@ def audit_defense(
 ) -> Audit:
     """`tournament` is from `only_defense`. Its epsilons below the largest make the curve."""
     lineup = assemble(tournament, options, dropped=False)
+    check_entries(lineup, tournament, options)
     (entry,) = lineup
     if isinstance(entry, Entry) and not entry.traits.uses_kit:
         raise CaadError(
@@ -146,7 +148,7 @@ class _Examination:
         package = places.package_files(PACKAGE, "__init__.py")[0].parent
         player = replace(self.defense, entry=entry, packages=(package,))
         terms, rounds, labels = self.venue.terms, [], self._labels.tolist()
-        if not terms.allowances.job_seconds:
+        if not terms.allowances.job_seconds and not entry.metadata.uses_deadline:
             patient = terms.allowances.model_copy(update={"job_seconds": JOB_SECONDS})
             terms = replace(terms, allowances=patient)
         for shard in self.venue.shards:

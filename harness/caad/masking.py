@@ -66,9 +66,10 @@ class Audit:
                 f"Gradient masking: it is weaker than it looks. {figures}. That is a gap of "
                 f"{self.gap:.1f} points, and only the lower figure says anything about robustness."
             )
+        outlook = "A stronger attack may find more" if self.worst.any() else "It is not robust"
         return (
-            f"No alarm. {figures}: a gap of {self.gap:.1f} points, where over {ALARM_POINTS} would "
-            "mean gradient masking. A stronger attack may still find more."
+            f"No alarm for masking. {figures}: a gap of {self.gap:.1f} points, where over "
+            f"{ALARM_POINTS} would raise it. {outlook}."
         )
 
     def signs(self) -> Iterator[str]:

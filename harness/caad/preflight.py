@@ -25,6 +25,10 @@ def check_lineup(lineup: Lineup, tournament: Tournament, options: Options) -> No
         )
     check_known("judges", tournament.rules.judges or [], defenses)
     check_known("--rerun", options.rerun, ["failed", *(entry.name for entry in lineup)])
+    check_entries(lineup, tournament, options)
+
+
+def check_entries(lineup: Lineup, tournament: Tournament, options: Options) -> None:
     entries = [entry for entry in lineup if isinstance(entry, Entry)]
     models = [name for entry in entries for name in entry.models or entry.metadata.models]
     check_known("--model", options.models, models)

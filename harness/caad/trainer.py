@@ -117,7 +117,14 @@ class Trainer:
                 report(news["done"], news["total"], news["epochs"])
         plan = news["plan"] | {key: round(255 * news["plan"][key], 3) for key in IN_LEVELS}
         dataset = data.kind or Path(self._tournament.rules.dataset).name
-        return {"dataset": dataset, "images": images, "plan": plan, "epochs": news["epochs"]}
+        return {
+            "format": 1,
+            "dataset": dataset,
+            "images": images,
+            "has_test_split": data.separate,
+            "plan": plan,
+            "epochs": news["epochs"],
+        }
 
 
 @contextmanager

@@ -21,14 +21,21 @@ class Trunk(nn.Module):
         self.first, self.second = nn.Conv2d(channels, first, 3), nn.Conv2d(first, second, 3)
 
     def forward(self, images: Tensor) -> Tensor:
-        frozen = not any(weight.requires_grad for weight in self.parameters())
-        plain = images.is_cpu and images.dtype == torch.float32 and len(images)
-        plain = plain and not torch.is_autocast_enabled("cpu")
-        even = images.shape[2] % 2 == images.shape[3] % 2 == 0
-        if frozen and plain and even and torch.is_grad_enabled():
+        if self._is_attacked_on_a_cpu(images):
             pooled: Tensor = _InputGradient.apply(images, self)
             return pooled
         return self.stages(images)[1]
+
+    def _is_attacked_on_a_cpu(self, images: Tensor) -> bool:
+        """And plainly so: a hook on a layer would want a gradient that is never formed."""
+        return (
+            torch.is_grad_enabled()
+            and not any(weight.requires_grad for weight in self.parameters())
+            and not any(layer._forward_hooks for layer in self.children())
+            and (images.device.type, images.dtype) == ("cpu", torch.float32)
+            and not torch.is_autocast_enabled("cpu")
+            and images.shape[2] % 2 == images.shape[3] % 2 == 0 < len(images)
+        )
 
     def stages(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The first ReLU's output, the result, and the places that the pool took it from."""

@@ -89,7 +89,7 @@ class Exposed:
     def _call(self, images: Tensor, traced: "_Traced | None" = None) -> Tensor:
         torch.manual_seed(int(torch.randint(1 << 62, ())))
         with torch.set_grad_enabled(traced is not None), traced or nullcontext():
-            return self._defense(images.clone())
+            return torch.as_tensor(self._defense(images.clone()), device=images.device)
 
     def _as_logits(self, scores: Tensor) -> Tensor:
         # The least float is added, not clamped to, so that a tiny probability keeps its gradient.

@@ -76,14 +76,16 @@ def train(
         with trainer.trained(folder.name, asked) as trained:
             enrol.check_place(folder, replace)
             previous = enrol.install(lambda place: shutil.copytree(trained, place), folder)
-            plan = json.loads((trained / RECORD).read_bytes())["plan"]
+            record = json.loads((trained / RECORD).read_bytes())
             shutil.rmtree(trained)
     console = Console()
     if previous:
         say(console, f"The version before is kept in {previous}.")
-    words = ["caad", "audit", str(folder), "--dataset", dataset]
+    # Its own training images would flatter it.
+    unseen = dataset if record["has_test_split"] else "OTHER_IMAGES"
+    words = ["caad", "audit", str(folder), "--dataset", unseen]
     words += [f"--{key.replace('_', '-')}={given[key]}" for key in SPACE if given[key] is not None]
-    words += ["--epsilon", str(int(plan["epsilon"]))]
+    words += ["--epsilon", str(int(record["plan"]["epsilon"]))]
     say(console, f"Wrote {folder}: a defense to enter, and a model for attacks to name. Next:")
     say(console, f"  {shlex.join(words)}")
 
