@@ -44,6 +44,8 @@ def accuracies(folder: Path, outside: bool) -> dict[str, float]:
     images, labels = to_tensor(pixels).contiguous(), torch.tensor(classes)  # type: ignore[arg-type]
     fast = load_model(folder, device="cpu", precision="fp32")
     model = load_model(folder, device="cpu", fast=False)
+    for module in model.modules():  # With a hook, the small network takes autograd's own backward.
+        module.register_forward_hook(lambda *_: None)
     wrapped = foolbox.PyTorchModel(model, (0, 1), device="cpu")
     theirs = foolbox.attacks.LinfPGD(abs_stepsize=STEP, steps=STEPS)
     methods: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
@@ -76,7 +78,7 @@ def main() -> None:
         out = KEPT / f"audit-{recipe}"
         data = "--dataset", measuring.need("MNIST")
         measuring.caad(
-            "audit", folder, *data, "--epsilon=76", "--limit", given.audited, "--out", out
+            "audit", folder, *data, "--epsilon=0,76", "--limit", given.audited, "--out", out
         )
         audit = json.loads((out / "audit.json").read_bytes())
         audited = [f"{100 * audit['accuracy'][key]:.1f}" for key in ("clean", "pgd", "worst_case")]

@@ -218,7 +218,7 @@ def test_new_entries_of_each_kind_play_as_they_are(small_contest, tiny_model):
     for kind in ("attack", "targeted_attack", "defense"):
         assert "caad check" in caad("new", kind, f"my_{kind}")
     assert "exists already" in caad("new", "attack", "my_attack", code=1)
-    assert "classifier, jpeg" in caad("new", "defense", "d", "--from", "bim", code=1)
+    assert "classifier, ensemble_vote" in caad("new", "defense", "d", "--from", "bim", code=1)
     Path("t.toml").write_text(f'models = ["{tiny_model}"]')
     play("t.toml", "--first-label", 1)
     ours = {key: row["status"] for key, row in leaderboard().items() if key[1].startswith("my_")}

@@ -1,5 +1,6 @@
 """Each way to hide a gradient, in front of a model that a plain attack would fool."""
 
+import copy
 import json
 import runpy
 from functools import partial
@@ -158,3 +159,11 @@ def test_a_random_defenses_gradient_is_averaged_over_fresh_seeds(models):
     seeds.clear()
     exposed.seen(View.MODELS, IMAGES)
     assert len(set(seeds)) == 4
+
+
+def test_a_gradient_takes_a_few_of_many_draws_from_every_model(models):
+    pair, sizes = [*models, copy.deepcopy(models[0])], []
+    exposed = Exposed(partial(baseline("smoothing", draws=500), pair), pair, IMAGES)
+    for model in pair:
+        model.network.network.register_forward_hook(lambda _, __, out: sizes.append(len(out)))
+    assert exposed.seen(View.MODELS, IMAGES[:1]).requires_grad and sizes == [8, 8]

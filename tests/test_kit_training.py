@@ -187,16 +187,18 @@ def test_a_denoising_block_starts_as_the_identity_and_takes_non_local_means():
 
 @pytest.mark.parametrize("shape", [(3, 1, 28, 28), (1, 3, 10, 14), (2, 3, 9, 12)])
 @pytest.mark.parametrize("bias", [0, -100])
-def test_the_sparse_input_gradient_is_that_of_autograd(shape, bias):
+def test_the_sparse_gradients_are_those_of_autograd(shape, bias):
     torch.manual_seed(0)
     trunk, images = Trunk(shape[1], 32, 64), torch.rand(shape, requires_grad=True)
     trunk.second.bias.data += bias  # With no active unit at all.
     usual = F.max_pool2d(trunk.second(trunk.first(images).relu()).relu(), 2)
     upstream = torch.randn_like(usual)
-    (expected,) = torch.autograd.grad(usual, images, upstream)
-    ours = trunk.requires_grad_(False)(images)
-    assert ("InputGradient" in ours.grad_fn.name()) == (shape[2] % 2 == 0)
-    assert torch.allclose(torch.autograd.grad(ours, images, upstream)[0], expected, atol=1e-5)
+    leaves, ours = [images, *trunk.parameters()], trunk(images)
+    assert ("Sparse" in ours.grad_fn.name()) == (shape[2] % 2 == 0)
+    expected, found = (torch.autograd.grad(each, leaves, upstream) for each in (usual, ours))
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
+    (frozen,) = torch.autograd.grad(trunk.requires_grad_(False)(images), images, upstream)
+    assert torch.equal(frozen, found[0])
 
 
 def test_a_hooked_layer_of_the_small_network_has_a_gradient(stripes_model):
@@ -223,7 +225,8 @@ def test_a_small_model_folder_as_first_released_gives_the_same_logits():
     }
     save_file(weights, "model.safetensors")
     Path("config.json").write_text(
-        '{"architecture": "small", "num_classes": 3, "model_args": {}, "denoise": "non-local means",'
+        '{"architecture": "small", "num_classes": 3, "model_args": {},'
+        '"denoise": "non-local means",'
         '"pretrained_cfg": {"mean": [0.5], "std": [0.5], "input_size": [1, 8, 8],'
         '"interpolation": "bilinear", "num_classes": 3}}'
     )

@@ -47,6 +47,7 @@ def audit(defense, *options, runtime="process", **keywords):
     return caad("audit", defense, *budget, *setting, *options, **keywords)
 
 
+@pytest.mark.slow
 def test_a_trained_defense_enters_as_it_is_and_a_league_keeps_its_models():
     make_mnist("digits")
     output = caad("train", "noise", *TRAIN, "--sigma=40", "--epochs=2")

@@ -97,17 +97,22 @@ class Exposed:
 
     def _models_logits(self, view: View, images: Tensor) -> Tensor:
         outputs: list[Tensor] = []
+        rows = 0
 
-        def before(model: Classifier, network: nn.Module, given: tuple[Tensor]) -> Tensor | None:
-            if view is View.MODELS and given[0].requires_grad:
-                return None
-            stand_in = model.normalised(model.resized(images, given[0].shape[2:]))
-            return given[0].detach() + (stand_in - stand_in.detach())
+        def before(model: Classifier, network: nn.Module, given: tuple[Tensor]) -> Tensor:
+            nonlocal rows
+            rows, copies = len(given[0]), given[0][: PASSES * len(images)]
+            if view is View.MODELS and copies.requires_grad:
+                return copies
+            stand_in = model.normalised(model.resized(images, copies.shape[2:]))
+            return copies.detach() + (stand_in - stand_in.detach())
 
-        def after(network: nn.Module, given: object, logits: Tensor) -> None:
-            outputs.append(logits.view(-1, len(images), logits.shape[1]).clone())
+        def after(network: nn.Module, given: object, logits: Tensor) -> Tensor:
+            outputs.append(logits.view(-1, len(images), logits.shape[1]))
             if sum(map(len, outputs)) >= PASSES * len(self._models):
                 raise _Enough
+            # As many as the defense asked for, so that it goes on to its other models.
+            return logits[torch.arange(rows, device=logits.device) % len(logits)]
 
         with self._hooked(before, after), suppress(_Enough):
             self._call(images, _Traced(see_through=True))
