@@ -11,6 +11,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.grad import conv2d_weight
 
 TAPS = list(product(range(3), repeat=2))
 
@@ -65,7 +66,7 @@ class _Sparse(torch.autograd.Function):
         of_images = _of_images(first, of_hidden) if ctx.needs_input_grad[1] else None
         if not any(ctx.needs_input_grad[2:]):
             return None, of_images, None, None, None, None
-        of_first = nn.grad.conv2d_weight(images, first.shape, of_hidden), of_hidden.sum((0, 2, 3))
+        of_first = conv2d_weight(images, first.shape, of_hidden), of_hidden.sum((0, 2, 3))
         return None, of_images, *of_first, *_of_second(hidden, pooled.shape, *units)
 
 
