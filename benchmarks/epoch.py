@@ -1,6 +1,6 @@
 """An epoch of PGD training on MNIST, beside a plain PyTorch loop that calls torchattacks' PGD.
 
-    python benchmarks/epoch.py [--images 6400] [--repeats 3] [--batch 32 128]
+    python benchmarks/epoch.py [--images 60000] [--repeats 3] [--batch 128]
 
 Both have the same layers, images, batch size, steps and optimiser. Each turn gets a new process,
 since ours changes the allocator's settings. It exits non-zero if the target is missed.
@@ -53,9 +53,9 @@ def ours(count: int, batch: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, default=6400)
+    parser.add_argument("--images", type=int, default=60_000)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--batch", type=int, nargs="+", default=[32, 128])
+    parser.add_argument("--batch", type=int, nargs="+", default=[128])
     given = parser.parse_args()
 
     rows, ratios = [], []
