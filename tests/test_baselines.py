@@ -87,10 +87,11 @@ def test_the_remaining_baselines_play_and_defenses_take_a_precision(tiny_model):
     make_dataset("data", size=32)
     Path("t.toml").write_text(
         f'models = ["{tiny_model}"]\n[attacks.random_noise]\n[attacks.nwsec]\nsteps = 2\n'
-        'precision = "bf16"\n[defenses.resize_pad]\nprecision = "bf16"'
+        'precision = "bf16"\n[defenses.resize_pad]\nprecision = "bf16"\n'
+        "[defenses.pipeline]\nsteps = [{ median = 3 }, { resize_pad = 2 }, { jpeg = 50 }]"
     )
     caad("run", "t.toml", "--dataset=data", "--runtime=process", "--out=out")
-    assert [row["status"] for row in leaderboard().values()] == ["ok"] * 3
+    assert [row["status"] for row in leaderboard().values()] == ["ok"] * 4
     assert {row["clipped"] for row in leaderboard().values()} == {"0", ""}
 
 
