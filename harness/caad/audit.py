@@ -7,6 +7,7 @@ what that writes, and an ordinary job of the defense, under another seed, classi
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,7 +18,7 @@ from pydantic import ValidationError
 from caad import places, plan
 from caad.batch import Batch, Shard
 from caad.entry import Entry
-from caad.errors import CaadError, explain
+from caad.errors import CaadError
 from caad.job import NO_ANSWER, Job, Player
 from caad.lineup import assemble
 from caad.masking import ATTACKS, Audit, Probe
@@ -27,7 +28,7 @@ from caad.preflight import check_entries
 from caad.reporter import Reporter
 from caad.scores import Flags, label_shift
 from caad.status import Status
-from caad.tournament import Enrolment, Tournament
+from caad.tournament import Enrolment, Tournament, validated
 from caad.track import Track
 from caad.venue import Venue, check_heads, open_venue
 
@@ -55,10 +56,7 @@ def only_defense(
         if path == folder.resolve() if folder else other == name:
             table = enrolment.model_dump() | table
             break
-    try:
-        defenses = {name: Enrolment.model_validate(table | changes)}
-    except ValidationError as error:
-        raise CaadError(f"Bad option: {explain(error)}") from None
+    defenses = {name: validated(Enrolment, table | changes)}
     tables = {"attacks": {}, "targeted_attacks": {}, "defenses": defenses, "judges": None}
     build = [each for each in tournament.rules.build if each == name]
     return replace(tournament, rules=tournament.rules.model_copy(update=tables | {"build": build}))
@@ -136,7 +134,7 @@ class _Examination:
             raise CaadError(f"{self.defense.entry.name}: {explanation}. Check --first-label.")
         return np.asarray(answers == self._labels)
 
-    @property
+    @cached_property
     def _labels(self) -> np.ndarray[Any, Any]:
         return np.array([example.label for example in self.venue.dataset.examples])
 

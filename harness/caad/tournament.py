@@ -157,13 +157,18 @@ def load_tournament(source: str, overrides: dict[str, Any]) -> Tournament:
     table = written.model_dump()
     for key, value in overrides.items():
         table[key] = table[key] | value if isinstance(value, dict) else value
-    return Tournament(path.stem, path.resolve().parent, from_options(Rules, table, *table), path)
+    return Tournament(path.stem, path.resolve().parent, validated(Rules, table), path)
 
 
 def from_options(kind: type[Table], given: dict[str, Any], *keys: str) -> Table:
     """From those of `keys` that the command line has set."""
+    return validated(kind, {key: given[key] for key in keys if given[key] is not None})
+
+
+def validated(kind: type[Table], table: dict[str, Any]) -> Table:
+    """A fault in `table` is the command line's."""
     try:
-        return kind.model_validate({key: given[key] for key in keys if given[key] is not None})
+        return kind.model_validate(table)
     except ValidationError as error:
         raise CaadError(f"Bad option: {explain(error)}") from None
 

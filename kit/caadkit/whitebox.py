@@ -18,7 +18,7 @@ from torch.overrides import TorchFunctionMode
 from caadkit.models import Classifier
 
 ROUNDINGS = {"round", "floor", "ceil", "trunc", "sign"}
-PASSES = 8  # Of each model for one gradient: the most, and the least for a random defense.
+PASSES = 8  # The most of each model for one gradient. A random defense gets at least half.
 
 
 class View(Enum):

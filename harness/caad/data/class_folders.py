@@ -12,7 +12,9 @@ from caad.errors import CaadError
 from caad.tournament import Rules
 
 CLASS_LIST = "classes.txt"
-SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
+TRAINING = ("train", "training")
+HELD_OUT = ("test", "testing", "val", "valid", "validation")  # In order of preference.
+SPLITS = TRAINING + HELD_OUT
 IMAGENET = LabelSpace()
 
 Labels = dict[str, int]

@@ -9,14 +9,11 @@ from typing import Any
 from caad import places
 from caad.archive import archive_stem, checked_archive
 from caad.data import files
-from caad.data.class_folders import read_class_folders
+from caad.data.class_folders import HELD_OUT, TRAINING, read_class_folders
 from caad.data.labels import LabelSpace, Row, csv_files, read_rows
 from caad.data.packed import Arrays, Packed, download, find_packed
 from caad.errors import CaadError
 from caad.tournament import Rules, Tournament
-
-TRAINING = ("train", "training")
-HELD_OUT = ("test", "testing", "val", "valid", "validation")  # The first that is there.
 
 Listing = tuple[LabelSpace, list[Row], dict[str, Path]]
 
