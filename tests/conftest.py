@@ -1,5 +1,6 @@
 import http.server
 import os
+import shutil
 import threading
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 import support
+from league import play_league
 
 settings.register_profile("caad", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("caad")
@@ -106,3 +108,50 @@ def stripes_model(tmp_path_factory):
     folder, plan = tmp_path_factory.mktemp("stripes"), Plan(recipe="standard", epochs=4)
     train(plan, support.stripes(300), support.stripes(3, seed=1), 10, folder, device="cpu")
     return folder
+
+
+@pytest.fixture(scope="session")
+def played_league(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("league")
+    return folder, play_league(folder)
+
+
+@pytest.fixture
+def league(played_league, tmp_path):
+    """A copy of the contest of league.py, with its results in `out`. Returns what it printed."""
+    folder, output = played_league
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    return output
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    names = ("chromium", "chromium-browser", "google-chrome")
+    if not (path := next(filter(None, map(shutil.which, names)), None)):
+        support.lacking("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def open_page(browser):
+    """Opens a file with no network. A request, a dialog or a complaint fails the test."""
+    trouble, contexts = [], []
+
+    def opened(path="out/report.html", width=1440):
+        size, url = {"width": width, "height": 900}, Path(path).resolve().as_uri()
+        contexts.append(browser.new_context(viewport=size, offline=True, has_touch=width < 600))
+        page = contexts[-1].new_page()
+        page.on("console", lambda message: trouble.append(message.text))
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda asked: asked.url == url or trouble.append(asked.url))
+        page.goto(url)
+        return page
+
+    yield opened
+    for context in contexts:
+        context.close()
+    assert not trouble

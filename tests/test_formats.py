@@ -32,7 +32,7 @@ def test_a_store_of_format_1_opens():
     with open_store(Path("out"), foreign_files) as store:
         result = Result.from_record(store.load("key"))
         assert store.revisions() == {"organiser timm/model": "abc"}
-    assert (result.status, result.answers, result.limits.disk) == (Status.TIMEOUT, [3, -1], 2048)
+    assert (result.status, *result.answers, result.limits.disk) == (Status.TIMEOUT, 3, -1, 2048)
 
 
 def test_a_store_of_format_2_opens():

@@ -1,13 +1,12 @@
+from fractions import Fraction
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
-from scipy.stats import binomtest
 
 from caad import images, scores
 from caad.batch import Batch
@@ -47,24 +46,9 @@ def test_answers_count_once_and_only_if_valid():
     }
 
 
-@given(st.integers(1, 2000), st.floats(0, 1))
-def test_the_interval_is_wilsons(trials, share):
-    successes = round(trials * share)
-    expected = binomtest(successes, trials).proportion_ci(method="wilson")
-    assert scores.wilson_interval(successes / trials, trials) == pytest.approx(expected, abs=1e-6)
-
-
 def test_ranks_go_by_rate_and_ties_share_one():
-    results = [scores.Score(p, n, (0, 1), 0) for p, n in [(1, 3), (9, 10), (2, 6), (3, 30)]]
-    assert scores.ranks(results) == [2, 1, 2, 4]
-
-
-def test_the_worst_case_is_the_hardest_opponent_that_counts():
-    labels = np.array([1, 2])
-    said = np.array([[[[9, 9]], [[1, 9]], [[1, 2]]]])
-    answers = scores.Answers(said, np.array([labels] * 3), labels, np.array([9, 8]))
-    (score,) = scores.attack_scores(answers, np.array([False]), np.array([[True, True, False]]))
-    assert (score.points, score.answers, score.worst_case) == (3, 4, 0.5)
+    rates = [Fraction(p, n) for p, n in [(1, 3), (9, 10), (2, 6), (3, 30)]]
+    assert scores.ranks(rates) == [2, 1, 2, 4]
 
 
 def test_only_a_clear_gain_suggests_shifting_the_labels():

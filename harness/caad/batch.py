@@ -6,6 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from caad import images
 from caad.contents import Contents, digest_of
 from caad.data.dataset import Dataset, Example
@@ -35,9 +38,14 @@ class Batch:
     def digest(self) -> str:
         return digest_of(self.sorted_names)
 
+    @cached_property
+    def data_order(self) -> NDArray[np.intp]:
+        """The place of each of `names` among `sorted_names`."""
+        places = {name: place for place, name in enumerate(self.sorted_names)}
+        return np.array([places[name] for name in self.names], np.intp)
+
     def in_data_order(self, values: Sequence[T]) -> list[T]:
-        by_name = dict(zip(self.sorted_names, values, strict=True))
-        return [by_name[name] for name in self.names]
+        return [values[place] for place in self.data_order.tolist()]
 
 
 @dataclass(frozen=True, eq=False)

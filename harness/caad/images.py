@@ -67,6 +67,12 @@ def central_square(pixels: Pixels, side: int) -> Pixels:
     return np.asarray(ImageOps.fit(Image.fromarray(pixels), (side, side)))
 
 
+def change(pixels: Pixels, clean: Pixels) -> tuple[int, float]:
+    """The largest and the root mean square difference, in levels."""
+    largest, length = (cv2.norm(pixels, clean, norm) for norm in (cv2.NORM_INF, cv2.NORM_L2))
+    return int(largest), length / clean.size**0.5
+
+
 def write_batch(images: Iterable[Pixels], folder: Path) -> list[str]:
     """Write each image under a hash of its pixels and an occurrence number; return the names."""
     folder.mkdir()

@@ -10,7 +10,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from caad import images
@@ -26,11 +25,13 @@ class Clipping:
     """`faults` counts the replaced outputs by reason, and `excesses` are in levels past epsilon.
 
     `repeated` and `unknown` say whether an input had several outputs, and an output no input.
+    `changes` has `images.change` for each image that counts.
     """
 
     names: list[str]
     faults: Counter[str]
     excesses: list[int]
+    changes: list[tuple[int, float]]
     repeated: bool
     unknown: bool
 
@@ -46,7 +47,7 @@ class AnswerSheet:
 def clip_outputs(batch: Batch, output: Path, epsilon: int, folder: Path) -> Clipping:
     """Write one image per input into `folder`: the output clipped, or else the clean image."""
     faults: Counter[str] = Counter()
-    excesses = []
+    excesses, changes = [], []
     written = _images_by_stem(output)
 
     def scored() -> Iterator[images.Pixels]:
@@ -57,19 +58,22 @@ def clip_outputs(batch: Batch, output: Path, epsilon: int, folder: Path) -> Clip
             except images.BadImage as error:
                 faults[str(error)] += 1
                 pixels = clean
-            excess = int(cv2.absdiff(pixels, clean).max()) - epsilon
-            if excess > 0:
+            change = images.change(pixels, clean)
+            if (excess := change[0] - epsilon) > 0:
                 excesses.append(excess)
                 # In uint8 throughout: the bounds are brought within 0-255 before they can wrap.
                 low = np.maximum(clean, epsilon) - epsilon
                 high = np.minimum(clean, 255 - epsilon) + epsilon
                 pixels = np.minimum(np.maximum(pixels, low), high)
+                change = images.change(pixels, clean)
+            changes.append(change)
             yield pixels
 
     names = images.write_batch(scored(), folder)
     stems = set(map(stem_of, batch.names))
     repeated = any(len(written.get(stem, [])) > 1 for stem in stems)
-    return Clipping(names, faults, excesses, repeated, unknown=not written.keys() <= stems)
+    unknown = not written.keys() <= stems
+    return Clipping(names, faults, excesses, changes, repeated, unknown)
 
 
 def read_answers(path: Path, stems: Collection[str], space: LabelSpace) -> AnswerSheet:

@@ -1,5 +1,6 @@
 """A job is one entry on one batch at one epsilon. Its key covers all that can change its result."""
 
+from array import array
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -61,6 +62,12 @@ class Player:
         return digest_of(entry.track, entry.contents.digest, entry.params, models)
 
     @cached_property
+    def model_marks(self) -> set[str]:
+        """What its models are known by: their bytes, and their hub names without a revision."""
+        names = {model.repository.casefold() for model in self.models if model.repository}
+        return names | {model.contents.digest for model in self.models}
+
+    @cached_property
     def effort(self) -> float:
         """A guess at the relative cost of one image: the megabytes of code and weights."""
         parts = [self.entry.contents, *(model.contents for model in self.models)]
@@ -96,7 +103,11 @@ class Job:
 
 @dataclass(frozen=True)
 class Result:
-    """`images` (an attack's, after clipping) and `answers` follow the batch's sorted names."""
+    """`images` (an attack's, after clipping) and `answers` follow the batch's sorted names.
+
+    `linf` is the largest change of any value in the images, and `rms` the mean of each image's
+    root mean square change, both in levels.
+    """
 
     status: Status
     detail: str
@@ -106,17 +117,21 @@ class Result:
     replaced: int = 0
     clipped: int = 0
     largest_excess: int = 0
-    answers: list[int] = field(default_factory=list)
+    # A large contest holds 80 million, which as lists would take nine times the memory.
+    answers: "array[int]" = field(default_factory=lambda: array("i"))
     shared_launch: bool = False
+    linf: int | None = None
+    rms: float | None = None
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
         # Store format 1 had no log limit. With 0, its successes hold and its failures run again.
         limits = Limits(**{"log": 0} | record["limits"])
-        return replace(cls(**record), status=Status(record["status"]), limits=limits)
+        status, answers = Status(record["status"]), array("i", record["answers"])
+        return replace(cls(**record), status=status, limits=limits, answers=answers)
 
     def to_record(self) -> dict[str, Any]:
-        return vars(self) | {"limits": asdict(self.limits)}
+        return vars(self) | {"limits": asdict(self.limits), "answers": self.answers.tolist()}
 
     def holds_for(self, job: Job) -> bool:
         """Whether running the job under today's limits could be expected to give this again."""

@@ -1,10 +1,13 @@
 """From how a launch ended and what it wrote, to the result of each of its jobs."""
 
+import shlex
+from array import array
 from dataclasses import replace
 from pathlib import Path
 
-from caad import inspection
+from caad import images, inspection
 from caad.data.labels import stem_of
+from caad.errors import CaadError
 from caad.job import NO_ANSWER, Job, Result
 from caad.plan import Launch, image_count
 from caad.runtimes.supervision import Outcome
@@ -27,12 +30,28 @@ def judge_attack(job: Job, outcome: Outcome, output: Path, folder: Path) -> Resu
     if clipping.unknown:
         faults.append((Status.EXTRA_IMAGES, "wrote images under names that no input has"))
     return replace(
-        _result(job, outcome, faults),
+        _with_sizes(_result(job, outcome, faults), clipping.changes),
         images=clipping.names,
         replaced=clipping.faults.total(),
         clipped=len(clipping.excesses),
         largest_excess=max(clipping.excesses, default=0),
     )
+
+
+def measure_stored(job: Job, result: Result, folder: Path) -> Result:
+    """An attack's result that was stored without its sizes. `folder` has its images."""
+    files = zip(result.images, job.batch.sorted_names, strict=True)
+    pairs = ((folder / theirs, job.batch.folder / clean) for theirs, clean in files)
+    try:
+        return _with_sizes(result, [images.change(*map(images.decode, pair)) for pair in pairs])
+    except images.BadImage as error:
+        name = shlex.quote(job.player.entry.name)
+        raise CaadError(f"An image in {folder} {error}. Add --rerun {name}.") from None
+
+
+def _with_sizes(result: Result, changes: list[tuple[int, float]]) -> Result:
+    largest, typical = zip(*changes, strict=True)
+    return replace(result, linf=max(largest), rms=sum(typical) / len(typical))
 
 
 def judge_defense(launch: Launch, outcome: Outcome, output: Path) -> list[Result]:
@@ -48,7 +67,7 @@ def judge_defense(launch: Launch, outcome: Outcome, output: Path) -> list[Result
             faults.insert(0, (Status.MISSING_ANSWERS, f"each image needs one row {form}"))
         seconds = outcome.seconds * len(answers) / image_count(launch)
         result = replace(_result(job, outcome, faults), shared_launch=len(launch) > 1)
-        results.append(replace(result, seconds=seconds, answers=answers))
+        results.append(replace(result, seconds=seconds, answers=array("i", answers)))
     return results
 
 

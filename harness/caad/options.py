@@ -2,12 +2,33 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
+
+from caad import places
+from caad.errors import CaadError
+
+
+class RuntimeName(StrEnum):
+    AUTO = "auto"
+    DOCKER = "docker"
+    SANDBOX = "sandbox"
+    PROCESS = "process"
+
+
+class DeviceName(StrEnum):
+    AUTO = "auto"
+    CPU = "cpu"
+    CUDA = "cuda"
+    MPS = "mps"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """How to run a tournament, as opposed to its rules. See `caad run --help`."""
+    """How to run a tournament, as opposed to its rules. See `caad run --help`.
+
+    A run that Python started has a `call` in place of a `command_line`.
+    """
 
     out: Path
     entries: Sequence[Path] = ()
@@ -21,4 +42,24 @@ class Options:
     gpus: Sequence[int] = ()
     jobs: int | None = None
     rerun: Sequence[str] = ()
+    all_classifications: bool = False
     command_line: Sequence[str] = ("caad", "run")
+    call: str | None = None
+
+    def __post_init__(self) -> None:
+        for key, names in {"runtime": RuntimeName, "device": DeviceName}.items():
+            if (value := getattr(self, key)) not in list(names):
+                raise CaadError(f"The {key} is one of {', '.join(names)}; got {value!r}.")
+        if self.jobs is not None and self.jobs < 1:
+            raise CaadError(f"jobs is at least 1; got {self.jobs}.")
+
+
+def dataset_name(given: str) -> str:
+    named = given in places.dataset_descriptors()
+    return given if named else str(places.expanded(given).absolute())
+
+
+def anchored(model: str) -> str:
+    """A folder in an option is relative to here, not to the tournament file."""
+    path = places.expanded(model)
+    return str(path.absolute()) if path.exists() or model.startswith(".") else model

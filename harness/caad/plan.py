@@ -3,8 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from caad.batch import BATCH_IMAGES, Batch, Shard
 from caad.job import Conditions, Job, Player, Result
+from caad.scores import Labels
 from caad.store import Store
 from caad.track import Track
 
@@ -29,9 +32,9 @@ class Game:
     shard: Shard
     round: Round | None
 
-    def answers(self, results: Mapping[str, Result]) -> list[int]:
+    def answers(self, results: Mapping[str, Result]) -> Labels:
         """In the order of the shard's examples."""
-        return self.job.batch.in_data_order(results[self.job.key].answers)
+        return np.asarray(results[self.job.key].answers, np.int32)[self.job.batch.data_order]
 
 
 def plan_rounds(

@@ -22,7 +22,6 @@ from caad.track import Track
 
 CROWDED_OUT = (Status.TIMEOUT, Status.MEMORY)
 HOGGING = (Status.DISK, Status.PROCESSES)
-LOG_LINES = 12
 FULL_DISK_BYTES, LOW_DISK_BYTES = 1 << 20, 1 << 30
 FULL_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT)
 
@@ -57,8 +56,7 @@ class Arena:
     def trouble(self, job: Job) -> str:
         """How a job that has been played went wrong."""
         result = self.results[job.key]
-        lines = self.store.log(job.key).strip().splitlines()[-LOG_LINES:]
-        log = "".join(f"\n  | {line:.300}" for line in lines)
+        log = "".join(f"\n  | {line}" for line in self.store.log_end(job.key))
         return f"{result.status}: {result.detail}" + (f". Its log ends:{log}" if log else "")
 
     def _reuse(self, job: Job) -> bool:
@@ -70,6 +68,9 @@ class Arena:
         result = Result.from_record(record)
         if not result.holds_for(job) or (result.status is not Status.OK and "failed" in self.rerun):
             return False
+        if result.images and result.rms is None:
+            result = judging.measure_stored(job, result, self.store.folder(job.key) / "images")
+            self.store.amend(job.key, {"linf": result.linf, "rms": result.rms})
         self.results[job.key] = result
         return True
 

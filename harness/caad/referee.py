@@ -4,22 +4,28 @@ import shlex
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from pathlib import Path
 
 from caad import plan, preflight, teams
 from caad.contest import Contest
 from caad.discovery import packed_entries
+from caad.errors import CaadError
+from caad.leaderboard import standings
 from caad.lineup import assemble
 from caad.options import Options
+from caad.output.classifications import CLASSIFICATIONS, MOST_ROWS_UNASKED
 from caad.output.export import export
 from caad.output.record import describe_run
 from caad.play import Arena
+from caad.ranking import pair_rows
 from caad.reporter import Reporter
+from caad.results import Results
 from caad.status import Status
 from caad.tournament import Tournament
 from caad.venue import Venue, open_venue
 
 
-def run_tournament(tournament: Tournament, options: Options, reporter: Reporter) -> Contest:
+def run_tournament(tournament: Tournament, options: Options, reporter: Reporter) -> Results:
     rules, started, clock = tournament.rules, datetime.now(UTC), time.monotonic()
     notes: list[str] = []
 
@@ -59,9 +65,19 @@ def run_tournament(tournament: Tournament, options: Options, reporter: Reporter)
         )  # fmt: skip
         for news in _news_of_jobs(contest, arena, options):
             note(news)
+        answers = contest.answers.adversarial.size
+        listed = options.all_classifications or answers <= MOST_ROWS_UNASKED
+        if not listed:
+            note(
+                f"{CLASSIFICATIONS} is not written, since it would have {answers:,} rows. To get "
+                "it, run again with --all-classifications; the stored jobs are reused."
+            )
         settings = {
             "tournament": tournament.name,
             "command": list(options.command_line),
+            "call": options.call,
+            "working_folder": str(Path.cwd()),
+            "tournament_file": tournament.text,
             "started": started.isoformat(timespec="seconds"),
             "seconds": round(time.monotonic() - clock, 2),
             "runtime": venue.runtime.name,
@@ -69,11 +85,19 @@ def run_tournament(tournament: Tournament, options: Options, reporter: Reporter)
             **rules.model_dump(exclude={"attacks", "targeted_attacks", "defenses"}),
         }
         record = describe_run(
-            contest, summary=summary, settings=settings, devices=venue.devices,
-            played=arena.played, notes=notes,
-        )  # fmt: skip
-        export(contest, record, options.out, store, reporter.note)
-    return contest
+            contest, settings=settings, devices=venue.devices, played=arena.played, notes=notes
+        )
+        pairs = list(pair_rows(contest))
+        results = Results(options.out, summary, standings(contest), pairs, record)
+        return export(results, contest if listed else None, store, reporter.note)
+
+
+def check_scored(results: Results) -> None:
+    """A run in which one side has no scores has failed, although its files are written."""
+    if not results.record["judges"]:
+        raise CaadError("No defense qualifies as a judge, so the attacks are unscored.")
+    if not results.pairs:
+        raise CaadError("No attack could play, so the defenses are unscored.")
 
 
 def _caveats(venue: Venue) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """Scoring: pure functions over arrays of predictions. Only here do the true labels come in."""
 
-import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -12,8 +11,6 @@ from numpy.typing import ArrayLike, NDArray
 Labels = NDArray[np.int32]
 Counts = NDArray[np.int64]
 Flags = NDArray[np.bool_]
-
-Z_95 = 1.959964
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,63 +26,84 @@ class Answers:
     labels: Labels
     targets: Labels
 
-    @property
-    def per_pair(self) -> int:
-        return math.prod(self.adversarial.shape[2:])
-
-    @cached_property
-    def correct(self) -> Counts:
-        """Right answers, (attacks, defenses)."""
-        return np.asarray((self.adversarial == self.labels).sum(axis=(2, 3)))
-
-    @cached_property
-    def hits(self) -> Counts:
-        """Answers that equal the target, (attacks, defenses)."""
-        return np.asarray((self.adversarial == self.targets).sum(axis=(2, 3)))
-
     @cached_property
     def missing(self) -> Counts:
         """Missing or invalid answers, those on clean images included, (defenses,)."""
-        return np.asarray((self.adversarial < 0).sum(axis=(0, 2, 3)) + (self.clean < 0).sum(axis=1))
+        by_attack = ((said < 0).sum(axis=(1, 2)) for said in self.adversarial)
+        return np.asarray(sum(by_attack, (self.clean < 0).sum(axis=1)))
+
+    @cached_property
+    def right_when_clean(self) -> Flags:
+        """(defenses, images)."""
+        return np.asarray(self.clean == self.labels)
+
+    def right(self, attack: int) -> Flags:
+        """(defenses, epsilons, images)."""
+        return np.asarray(self.adversarial[attack] == self.labels)
+
+    def won(self, attack: int, targeted: bool) -> Flags:
+        """The answers that give the attack a point, (defenses, epsilons, images)."""
+        return self.adversarial[attack] == self.targets if targeted else ~self.right(attack)
+
+    def held(self, defense: int) -> Flags:
+        """The answers that give the defense a point, (attacks, epsilons, images)."""
+        return np.asarray(self.adversarial[:, defense] == self.labels)
 
 
-@dataclass(frozen=True)
-class Score:
-    """`points` out of `answers`. `worst_case` is the rate against the hardest opponent."""
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """One entry's points: `by_opponent` is (opponents,), and `by_image` (images,).
 
-    points: int
-    answers: int
-    interval: tuple[float, float]
-    worst_case: float
+    `per_image` answers count on each image, and `per_opponent` against each opponent.
+    """
+
+    by_opponent: Counts
+    by_image: Counts
+    per_image: int
+    per_opponent: int
+
+    @classmethod
+    def of(cls, points: Flags) -> "Tally":
+        """`points` is (opponents, epsilons, images)."""
+        opponents, epsilons, images = points.shape
+        sums = points.sum(axis=(1, 2)), points.sum(axis=(0, 1))
+        return cls(*sums, opponents * epsilons, epsilons * images)
+
+    @property
+    def points(self) -> int:
+        return int(self.by_opponent.sum())
+
+    @property
+    def answers(self) -> int:
+        return self.per_image * len(self.by_image)
 
     @property
     def rate(self) -> Fraction:
         return Fraction(self.points, self.answers)
 
+    def rate_against(self, chosen: Flags) -> float | None:
+        return share(self.by_opponent[chosen].sum(), chosen.sum() * self.per_opponent)
 
-def attack_scores(answers: Answers, targeted: Flags, counted: Flags) -> list[Score | None]:
-    """`counted` is (attacks, defenses). An attack with no opponent that counts has no score."""
-    points = np.where(targeted[:, None], answers.hits, answers.per_pair - answers.correct)
-    return [_score(row[mask], answers) for row, mask in zip(points, counted, strict=True)]
-
-
-def defense_scores(answers: Answers, counted: Flags) -> list[Score | None]:
-    columns = zip(answers.correct.T, counted.T, strict=True)
-    return [_score(column[mask], answers) for column, mask in columns]
+    @property
+    def unbeaten(self) -> float | None:
+        """The share of the images on which every answer gave a point."""
+        return share((self.by_image == self.per_image).sum(), len(self.by_image))
 
 
-def ranks(scores: list[Score]) -> list[int]:
-    """By rate. Ties share a rank, and the next rank is left out: 1, 1, 3."""
-    rates = [score.rate for score in scores]
+def share(part: ArrayLike, whole: ArrayLike) -> float | None:
+    """As the tables have it. None if there is nothing to take a share of."""
+    return round(float(np.divide(part, whole)), 6) if whole else None
+
+
+def success_where(points: Flags, fair: Flags) -> float | None:
+    """The rate of `points`, (opponents, epsilons, images), on `fair`, (opponents, images)."""
+    won = np.count_nonzero(points & fair[:, None])
+    return share(won, np.count_nonzero(fair) * points.shape[1])
+
+
+def ranks(rates: Sequence[Fraction]) -> list[int]:
+    """Ties share a rank, and the next rank is left out: 1, 1, 3."""
     return [1 + sum(other > rate for other in rates) for rate in rates]
-
-
-def wilson_interval(rate: float, trials: int) -> tuple[float, float]:
-    """The 95% Wilson score interval of a proportion."""
-    shrink = Z_95**2 / trials
-    middle = (rate + shrink / 2) / (1 + shrink)
-    half = math.sqrt(shrink * rate * (1 - rate) + shrink**2 / 4) / (1 + shrink)
-    return max(0.0, middle - half), min(1.0, middle + half)
 
 
 def label_shift(predictions: ArrayLike, labels: ArrayLike) -> int | None:
@@ -111,12 +129,3 @@ def changed_answers(answers: ArrayLike, labels: ArrayLike) -> Labels:
 def agreed_shift(shifts: Iterable[int | None]) -> int | None:
     """What several classifiers suggest. One that fits the labels as they are settles it."""
     return min((shift for shift in shifts if shift is not None), key=abs, default=None)
-
-
-def _score(points: Counts, answers: Answers) -> Score | None:
-    if not len(points):
-        return None
-    total, asked = int(points.sum()), len(points) * answers.per_pair
-    # Answers about one source image are not independent, so each image counts as one trial.
-    interval = wilson_interval(total / asked, len(answers.labels))
-    return Score(total, asked, interval, int(points.min()) / answers.per_pair)

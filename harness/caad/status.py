@@ -19,3 +19,24 @@ class Status(StrEnum):
     EXTRA_ANSWERS = "extra_answers"
     OFF_BY_ONE = "labels_off_by_one"
     UNSCORED = "unscored"
+
+    @property
+    def meaning(self) -> str:
+        """In fixed words, which say nothing of what the entry wrote."""
+        return {
+            Status.OK: "",
+            Status.INVALID: "its metadata is bad, or its model or image cannot be had",
+            Status.CRASHED: "it ended with an error",
+            Status.TIMEOUT: "it was stopped at the time limit",
+            Status.MEMORY: "it ran out of memory",
+            Status.PROCESSES: "it started too many processes",
+            Status.DISK: "it wrote too much, or locked a folder",
+            Status.LOG: "it printed too much",
+            Status.LEFTOVERS: "it left processes running",
+            Status.MISSING_IMAGES: "images were missing or unfit, and the clean ones count",
+            Status.EXTRA_IMAGES: "it wrote images twice, or under unknown names",
+            Status.MISSING_ANSWERS: "answers were missing or invalid, and count as wrong",
+            Status.EXTRA_ANSWERS: "it answered twice, or for unknown names",
+            Status.OFF_BY_ONE: "its labels look off by one",
+            Status.UNSCORED: "no opponent counts",
+        }[self]

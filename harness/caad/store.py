@@ -16,6 +16,7 @@ from caad.errors import CaadError
 FORMAT = "caad store 2"
 # Its records are read as they are, so a new marker is all the migration that it needs.
 EARLIER_FORMAT = "caad store 1"
+LOG_LINES = 12
 
 
 class Store:
@@ -26,6 +27,9 @@ class Store:
 
     def folder(self, key: str) -> Path:
         return self.root / "jobs" / key
+
+    def has(self, key: str) -> bool:
+        return self.folder(key).is_dir()
 
     def load(self, key: str) -> dict[str, Any] | None:
         try:
@@ -38,6 +42,13 @@ class Store:
 
     def log(self, key: str) -> str:
         return (self.folder(key) / "log.txt").read_bytes().decode(errors="replace")
+
+    def log_end(self, key: str) -> list[str]:
+        return [line[:300] for line in self.log(key).strip().splitlines()[-LOG_LINES:]]
+
+    def amend(self, key: str, additions: dict[str, Any]) -> None:
+        path = self.folder(key) / "record.json"
+        self._write(path, json.dumps(json.loads(path.read_bytes()) | additions))
 
     def save(self, key: str, record: dict[str, Any], files: Path) -> None:
         """Keep `record`, and move in `files`, a folder made in `scratch()`."""
@@ -64,9 +75,18 @@ class Store:
 
     def pin_revision(self, model: str, revision: str) -> None:
         pins = self.revisions() | {model: revision}
+        self._write(self.root / "revisions.json", json.dumps(pins, indent=2))
+
+    def _write(self, path: Path, text: str) -> None:
         with self.scratch() as scratch:
-            (scratch / "pins").write_text(json.dumps(pins, indent=2), encoding="utf-8")
-            (scratch / "pins").replace(self.root / "revisions.json")
+            (scratch / path.name).write_text(text, encoding="utf-8")
+            (scratch / path.name).replace(path)
+
+
+def store_of(out: Path) -> Store:
+    """To read the jobs of a finished run, which may be one in `runs/`."""
+    archived = out.resolve().parent.name == "runs" and not (out / "store").is_dir()
+    return Store((out.resolve().parents[1] if archived else out) / "store")
 
 
 @contextmanager

@@ -1,12 +1,20 @@
 """Tournament files and presets."""
 
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import psutil
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+)
 
 from caad import places
 from caad.errors import CaadError, explain
@@ -29,7 +37,7 @@ class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
 
-Table = TypeVar("Table", bound=_Table)
+Table = TypeVar("Table")
 
 
 class Enrolment(_Table):
@@ -125,12 +133,13 @@ class Rules(_Table):
 
 @dataclass(frozen=True)
 class Tournament:
-    """Paths in `rules` are relative to `folder`."""
+    """Paths in `rules` are relative to `folder`. `text` is that of its `file`."""
 
     name: str
     folder: Path
     rules: Rules
     file: Path | None = None
+    text: str | None = None
 
     @property
     def dataset_path(self) -> Path:
@@ -138,26 +147,38 @@ class Tournament:
         return (self.folder / places.expanded(self.rules.dataset)).resolve()
 
 
-def load_tournament(source: str, overrides: dict[str, Any]) -> Tournament:
-    """A preset or a file. `overrides` replace its keys; one that is a table is merged in."""
+def load_tournament(source: str | dict[str, Any], overrides: dict[str, Any]) -> Tournament:
+    """A preset, a file or its keys. `overrides` replace keys; one that is a table is merged in."""
+    if isinstance(source, dict):
+        written = Tournament("tournament", Path.cwd(), validated(Rules, source))
+    else:
+        written = _read(source)
+    table = written.rules.model_dump()
+    for key, value in overrides.items():
+        merges = isinstance(value, dict) and isinstance(table.get(key), dict)
+        table[key] = table[key] | value if merges else value
+    swept = _swept_out(validated(Rules, table), written.name)
+    try:
+        return replace(written, rules=Rules.model_validate(swept))
+    except ValidationError as error:
+        raise CaadError(f"{written.file or written.name}: {explain(error)}") from None
+
+
+def _read(source: str) -> Tournament:
     presets = places.presets()
-    path = presets.get(source, Path(source))
+    path = presets.get(source, places.expanded(source))
     if not path.is_file():
         raise CaadError(f"{source} is neither a preset ({', '.join(presets)}) nor a file.")
     try:
-        written = Rules.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-        written = Rules.model_validate(_swept_out(written, path))
+        text = path.read_text(encoding="utf-8-sig")
+        rules = Rules.model_validate(tomllib.loads(text))
     except UnicodeDecodeError:
         raise CaadError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise CaadError(f"{path} is not valid TOML: {error}") from None
     except ValidationError as error:
         raise CaadError(f"{path}: {explain(error)}") from None
-
-    table = written.model_dump()
-    for key, value in overrides.items():
-        table[key] = table[key] | value if isinstance(value, dict) else value
-    return Tournament(path.stem, path.resolve().parent, validated(Rules, table), path)
+    return Tournament(path.stem, path.resolve().parent, rules, path, text)
 
 
 def from_options(kind: type[Table], given: dict[str, Any], *keys: str) -> Table:
@@ -166,14 +187,14 @@ def from_options(kind: type[Table], given: dict[str, Any], *keys: str) -> Table:
 
 
 def validated(kind: type[Table], table: dict[str, Any]) -> Table:
-    """A fault in `table` is the command line's."""
+    """A fault in `table` is in the user's options."""
     try:
-        return kind.model_validate(table)
+        return TypeAdapter(kind).validate_python(table)
     except ValidationError as error:
         raise CaadError(f"Bad option: {explain(error)}") from None
 
 
-def _swept_out(rules: Rules, path: Path) -> dict[str, Any]:
+def _swept_out(rules: Rules, tournament: str) -> dict[str, Any]:
     """With a table for each variant. In `judges` and `build`, a sweep's name means all of them."""
     keys = rules.model_dump()
     members: dict[str, list[str]] = {}
@@ -185,7 +206,7 @@ def _swept_out(rules: Rules, path: Path) -> dict[str, Any]:
                 if taken := sorted(found.keys() & tables.keys()):
                     raise ValueError(f"two entries are named {taken[0]}")
             except ValueError as error:
-                raise CaadError(f"[{track}s.{name}] in {path.stem}: {error}") from None
+                raise CaadError(f"[{track}s.{name}] in {tournament}: {error}") from None
             tables |= found
             members.setdefault(name, []).extend(found)
             if track is Track.DEFENSE and name in (keys["judges"] or []):

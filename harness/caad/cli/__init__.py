@@ -29,6 +29,7 @@ def _start() -> None:
 
 app.command()(contests.run)
 app.command()(contests.leaderboard)
+app.command()(contests.report)
 app.command()(contests.logs)
 app.command()(entries.new)
 app.command()(entries.check)

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,27 +10,12 @@ import typer
 from rich.console import Console
 from typer import Option
 
-from caad import places
 from caad.errors import CaadError
-from caad.options import Options
+from caad.options import DeviceName, Options, RuntimeName, anchored, dataset_name
 from caad.output.terminal import say
 
 if TYPE_CHECKING:
     from caad.tournament import Tournament
-
-
-class RuntimeName(StrEnum):
-    AUTO = "auto"
-    DOCKER = "docker"
-    SANDBOX = "sandbox"
-    PROCESS = "process"
-
-
-class DeviceName(StrEnum):
-    AUTO = "auto"
-    CPU = "cpu"
-    CUDA = "cuda"
-    MPS = "mps"
 
 
 # fmt: off
@@ -98,13 +82,9 @@ def read_setting(given: dict[str, Any]) -> tuple["Tournament", Options]:
         gpus=() if given["gpus"] is None else _numbers("--gpus", given["gpus"]),
         jobs=given["jobs"],
         rerun=given.get("rerun") or (),
+        all_classifications=given.get("all_classifications", False),
         command_line=sys.orig_argv if sys.argv[0].endswith("__main__.py") else sys.argv,
     )
-
-
-def dataset_name(given: str) -> str:
-    named = given in places.dataset_descriptors()
-    return given if named else str(places.expanded(given).absolute())
 
 
 @contextmanager
@@ -135,9 +115,3 @@ def _numbers(option: str, text: str) -> list[int]:
         raise CaadError(
             f"{option} takes whole numbers, joined by commas; got {text!r}.{unit}"
         ) from None
-
-
-def anchored(model: str) -> str:
-    """A folder on the command line is relative to here, not to the tournament file."""
-    path = places.expanded(model)
-    return str(path.absolute()) if path.exists() or model.startswith(".") else model

@@ -10,9 +10,10 @@ from typer import Argument, Option
 
 from caad.cli import arguments as shared
 from caad.cli.arguments import plain_errors, read_setting
-from caad.errors import CaadError
+from caad.options import DeviceName, RuntimeName
 from caad.output import views
 from caad.output.terminal import say, show_leaderboards
+from caad.results import load
 from caad.track import Track
 
 Out = Annotated[Path, Argument(metavar="OUT", help="A run's --out, or a folder in its runs/.")]
@@ -41,12 +42,12 @@ def run(
     epsilon: shared.Epsilon = None,
     seed: shared.Seed = None,
     limit: shared.Limit = None,
-    runtime: shared.Runtime = shared.RuntimeName.AUTO,
+    runtime: shared.Runtime = RuntimeName.AUTO,
     image: shared.Image = None,
     model: shared.Model = None,
     trust: shared.Trust = None,
     build: shared.Build = None,
-    device: shared.Device = shared.DeviceName.AUTO,
+    device: shared.Device = DeviceName.AUTO,
     gpus: shared.Gpus = None,
     jobs: shared.Jobs = None,
     rerun: Annotated[list[str] | None, Option(
@@ -54,23 +55,23 @@ def run(
     time_limit: shared.TimeLimit = None,
     out: Annotated[Path | None, Option(
         metavar="DIR", help="For results and stored jobs (default results/<tournament>).")] = None,
+    all_classifications: Annotated[bool, Option(
+        "--all-classifications", help="Write all_classification.csv however large it is.")] = False,
 ) -> None:
     # fmt: on
     """Play a tournament and write its leaderboards."""
     given = dict(locals())
     with plain_errors("Stopped. Finished jobs are stored: run again to go on."):
         from caad.output.progress import ProgressReporter
-        from caad.referee import run_tournament
+        from caad.referee import check_scored, run_tournament
 
         chosen, options = read_setting(given)
-        contest = run_tournament(chosen, options, ProgressReporter(Console(stderr=True)))
+        results = run_tournament(chosen, options, ProgressReporter(Console(stderr=True)))
         console = Console()
-        show_leaderboards(console, *views.read_run(options.out))
+        show_leaderboards(console, results.leaderboard, results.summary)
         say(console, f"Results: {options.out / 'leaderboard.csv'}, with the other CSVs beside it")
-        if not contest.judges.any():
-            raise CaadError("No defense qualifies as a judge, so the attacks are unscored.")
-        if not contest.attacks:
-            raise CaadError("No attack could play, so the defenses are unscored.")
+        say(console, f"Report: {options.out / 'report.html'}")
+        check_scored(results)
 
 
 def leaderboard(
@@ -78,13 +79,26 @@ def leaderboard(
 ) -> None:
     """Print the leaderboards of a finished run."""
     with plain_errors():
-        standings, summary = views.read_run(out)
-    standings = [row for row in standings if track in (None, row.track)]
+        results = load(out)
+    standings = [row for row in results.leaderboard if track in (None, row.track)]
     if form is Format.TABLE:
-        show_leaderboards(Console(), standings, summary)
+        show_leaderboards(Console(), standings, results.summary)
     else:
         render = {"csv": views.as_csv, "json": views.as_json, "markdown": views.as_markdown}[form]
         typer.echo(render(standings), nl=False)
+
+
+# fmt: off
+def report(
+    out: Out,
+    public: Annotated[bool, Option(
+        "--public", help="Write OUT/public instead: a page and CSVs with no secrets.")] = False,
+) -> None:
+    # fmt: on
+    """Write the report of a finished run, as one page that works offline."""
+    with plain_errors():
+        page = load(out).write_report(public)
+    say(Console(), f"To publish: {page.parent}" if public else f"Report: {page}")
 
 
 def logs(

@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 from caad.cli import arguments as shared
 from caad.cli.arguments import plain_errors
-from caad.options import Options
+from caad.options import DeviceName, Options, RuntimeName, anchored, dataset_name
 from caad.output.terminal import say
 from caad.recipe import Recipe
 
@@ -47,7 +47,7 @@ def train(
     augment: Annotated[bool | None, Option(
         help="Shift and mirror the images. By default, those in colour.")] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Default 0.")] = None,
-    device: shared.Device = shared.DeviceName.AUTO,
+    device: shared.Device = DeviceName.AUTO,
     out: Annotated[Path | None, Option(
         metavar="DIR", help="The defense's folder (default defenses/<dataset>_<recipe>).")] = None,
     replace: Annotated[bool, Option(
@@ -63,7 +63,7 @@ def train(
         from caad.tournament import Rules, Tournament, Training, from_options
         from caad.trainer import RECORD, Trainer
 
-        source = shared.dataset_name(dataset)
+        source = dataset_name(dataset)
         rules = from_options(Rules, given | {"dataset": source}, "dataset", *SPACE)
         asked = from_options(Training, given, *Training.model_fields)
         stem = archive_stem(Path(source)) or Path(source).resolve().name
@@ -113,12 +113,12 @@ def audit(
         metavar="N", min=1, help="Of BIM and PGD. Default 10; up to 64 px, 40.")] = None,
     queries: Annotated[int | None, Option(
         metavar="N", min=1, help="Of the attack that needs no gradient.")] = None,
-    runtime: shared.Runtime = shared.RuntimeName.AUTO,
+    runtime: shared.Runtime = RuntimeName.AUTO,
     image: shared.Image = None,
     model: shared.Model = None,
     trust: shared.Trust = None,
     build: shared.Build = None,
-    device: shared.Device = shared.DeviceName.AUTO,
+    device: shared.Device = DeviceName.AUTO,
     gpus: shared.Gpus = None,
     jobs: shared.Jobs = None,
     time_limit: shared.TimeLimit = None,
@@ -139,7 +139,7 @@ def audit(
         given |= {"no_baselines": False, "out": out or Path("results", f"audit-{name}")}
         chosen, options = shared.read_setting(given)
         changes = {key: _value(text) for key, text in shared.pairs("--param", param).items()}
-        changes |= {"models": list(map(shared.anchored, models))} if models else {}
+        changes |= {"models": list(map(anchored, models))} if models else {}
         with opened_entry(Path(defense)) if is_path else nullcontext() as folder:
             result = audit_defense(
                 only_defense(chosen, name, folder, changes), options,

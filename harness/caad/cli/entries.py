@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from caad.cli import arguments as shared
 from caad.cli.arguments import plain_errors, read_setting
+from caad.options import DeviceName, RuntimeName
 from caad.output.terminal import say, show_findings
 from caad.track import Track
 
@@ -46,12 +47,12 @@ def check(
     epsilon: shared.Epsilon = None,
     seed: shared.Seed = None,
     limit: shared.Limit = None,
-    runtime: shared.Runtime = shared.RuntimeName.AUTO,
+    runtime: shared.Runtime = RuntimeName.AUTO,
     image: shared.Image = None,
     model: shared.Model = None,
     trust: shared.Trust = None,
     build: shared.Build = None,
-    device: shared.Device = shared.DeviceName.AUTO,
+    device: shared.Device = DeviceName.AUTO,
     gpus: shared.Gpus = None,
     jobs: shared.Jobs = None,
     time_limit: shared.TimeLimit = None,

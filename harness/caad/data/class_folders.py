@@ -5,17 +5,15 @@ from collections.abc import Callable
 from pathlib import Path
 from unicodedata import normalize
 
-from caad import places
 from caad.data import files
+from caad.data.class_names import CLASS_LIST, IMAGENET, class_list, imagenet_lemmas, read_class_list
 from caad.data.labels import LabelSpace, Row, csv_files, some
 from caad.errors import CaadError
 from caad.tournament import Rules
 
-CLASS_LIST = "classes.txt"
 TRAINING = ("train", "training")
 HELD_OUT = ("test", "testing", "val", "valid", "validation")  # In order of preference.
 SPLITS = TRAINING + HELD_OUT
-IMAGENET = LabelSpace()
 
 Labels = dict[str, int]
 
@@ -23,10 +21,7 @@ Labels = dict[str, int]
 def read_class_folders(
     folder: Path, rules: Rules, note: Callable[[str], None], split: bool = False
 ) -> tuple[LabelSpace, list[Row], dict[str, Path]]:
-    """The label space, a row for each image, and its file by id.
-
-    A `split` may leave its list of classes to the folder above.
-    """
+    """The label space, a row for each image, and its file by id."""
     folders = files.subfolders(folder)
     if splits := [f.name for f in folders if f.name.lower() in SPLITS and files.subfolders(f)]:
         raise CaadError(
@@ -41,8 +36,7 @@ def read_class_folders(
     if "images" in [path.name.lower() for path in folders]:
         raise CaadError(f"{folder} has images/, but no CSV of ImageId and TrueLabel beside it.")
     names = [path.name for path in folders]
-    above = split and not (folder / CLASS_LIST).is_file()
-    space, labels, how = _interpret(names, (folder.parent if above else folder) / CLASS_LIST, rules)
+    space, labels, how = _interpret(names, class_list(folder, split), rules)
     if outside := [n for n in names if not space.first_label <= labels[n] <= space.last_label]:
         raise CaadError(
             f"{folder}: labels run from {space.first_label} to {space.last_label}, which leaves "
@@ -66,13 +60,13 @@ def read_class_folders(
     return space, rows, paths
 
 
-def _interpret(names: list[str], class_list: Path, rules: Rules) -> tuple[LabelSpace, Labels, str]:
+def _interpret(names: list[str], listing: Path, rules: Rules) -> tuple[LabelSpace, Labels, str]:
     def counted(order: dict[str, int], default: LabelSpace) -> tuple[LabelSpace, Labels]:
         space = default.overridden(rules.classes, rules.first_label)
         return space, {name: space.first_label + index for name, index in order.items()}
 
-    if class_list.is_file():
-        order = _read_class_list(class_list, names)
+    if listing.is_file():
+        order = _read_class_list(listing, names)
         return *counted(order, LabelSpace(len(order), 0)), f"in the order of {CLASS_LIST}"
 
     if all(re.fullmatch("[0-9]{1,9}", name) for name in names):
@@ -95,16 +89,15 @@ def _interpret(names: list[str], class_list: Path, rules: Rules) -> tuple[LabelS
     if rules.classes not in (None, len(names)):
         raise CaadError(
             f"There are {rules.classes} classes but {len(names)} class folders. List all classes "
-            f"in {class_list}, one a line, in the order of the models' outputs."
+            f"in {listing}, one a line, in the order of the models' outputs."
         )
     order = {name: index for index, name in enumerate(names)}
     return *counted(order, LabelSpace(len(names), 0)), "in the order of their folders' names"
 
 
 def _read_class_list(path: Path, names: list[str]) -> Labels:
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     spelt = {normalize("NFC", name): name for name in names}  # macOS takes accents apart.
-    listed = [spelt.get(normalize("NFC", line), line) for line in map(str.strip, lines) if line]
+    listed = [spelt.get(normalize("NFC", line), line) for line in read_class_list(path)]
     order = {name: index for index, name in enumerate(listed)}
     if twice := [name for index, name in enumerate(listed) if order[name] != index]:
         raise CaadError(f"{path} lists {some(twice)} twice.")
@@ -116,20 +109,14 @@ def _read_class_list(path: Path, names: list[str]) -> Labels:
 def _imagenet_classes(names: list[str]) -> dict[str, list[int]]:
     """The classes, from 0, that each name can mean: by WordNet id, first name or other name."""
 
-    def table(name: str) -> list[str]:
-        for path in places.package_files("timm", f"data/_info/imagenet_{name}.txt"):
-            return path.read_text(encoding="utf-8").splitlines()
-        raise CaadError("ImageNet's class names come from timm, which is not installed.")
-
     def plain(name: str) -> str:
         return re.sub(r"[\W_]+", " ", name).strip().casefold()
 
-    lemmas = dict(line.split("\t") for line in table("synset_to_lemma"))
     meanings: dict[str, list[int]] = {}
     by_other_name: dict[str, list[int]] = {}
-    for index, synset in enumerate(table("synsets")):
-        first, *others = map(plain, lemmas[synset].split(","))
-        for key in {synset, first, plain(lemmas[synset])}:
+    for index, (synset, lemma) in enumerate(imagenet_lemmas().items()):
+        first, *others = map(plain, lemma.split(","))
+        for key in {synset, first, plain(lemma)}:
             meanings.setdefault(key, []).append(index)
         for key in set(others):
             by_other_name.setdefault(key, []).append(index)

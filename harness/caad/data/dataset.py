@@ -10,10 +10,18 @@ import numpy as np
 from caad import places
 from caad.contents import digest_of
 from caad.data import files
+from caad.data.class_names import Names, class_names
 from caad.data.labels import LabelSpace, Row, read_rows, some
 from caad.data.packed import Packed
 from caad.data.sample import prepare_sample
-from caad.data.source import declared_space, locate, read_folder, read_packed
+from caad.data.source import (
+    declared_space,
+    descriptor,
+    locate,
+    read_folder,
+    read_names,
+    read_packed,
+)
 from caad.errors import CaadError
 from caad.images import write_batch
 from caad.tournament import Rules, Tournament
@@ -33,7 +41,7 @@ class Example:
 class Dataset:
     """A named data set is `public`, and its label space is declared rather than assumed.
 
-    `examples` are a sample of the `available` images.
+    `examples` are a sample of the `available` images. `class_names` are by label, where known.
     """
 
     name: str
@@ -41,6 +49,7 @@ class Dataset:
     examples: tuple[Example, ...]
     available: int
     public: bool
+    class_names: Names
 
 
 def load_dataset(tournament: Tournament, scratch: Path, note: Callable[[str], None]) -> Dataset:
@@ -55,13 +64,14 @@ def load_dataset(tournament: Tournament, scratch: Path, note: Callable[[str], No
     if source.training:
         note(f"The contest plays {source.played.name}/, and leaves {source.training.name}/ out.")
     space, rows, paths = read_folder(source.played, rules, note, split=bool(source.training))
+    names = read_names(source.played, space, rows, split=bool(source.training))
     available, rows = len(rows), _sample(rows, rules)
     if drawn := sum(row.target is None for row in rows):
         note(f"{drawn} images have no TargetClass. Theirs are drawn from the seed.")
     if free := [row.id for row in rows if row.target == row.label]:
         note(f"The TargetClass is the TrueLabel, and so a free hit, for: {some(free)}")
     examples = _examples(rows, paths, space, rules.seed)
-    return Dataset(name, space, examples, available, public=False)
+    return Dataset(name, space, examples, available, public=False, class_names=names)
 
 
 def _load_packed(name: str, packed: Packed, rules: Rules, scratch: Path) -> Dataset:
@@ -72,28 +82,32 @@ def _load_packed(name: str, packed: Packed, rules: Rules, scratch: Path) -> Data
     chosen = (np.broadcast_to(pixels[int(row.id)], (*pixels.shape[1:3], 3)) for row in rows)
     written = write_batch(chosen, scratch / ".images")
     paths = {row.id: scratch / ".images" / file for row, file in zip(rows, written, strict=True)}
-    return Dataset(name, space, _examples(rows, paths, space, rules.seed), len(listed), public=True)
+    examples = _examples(rows, paths, space, rules.seed)
+    names = class_names(space, descriptor(packed.kind).get("class_names", ()))
+    return Dataset(name, space, examples, len(listed), public=True, class_names=names)
 
 
 def load_named(path: Path, rules: Rules, note: Callable[[str], None]) -> Dataset:
     """The data set of a descriptor in `datasets/`."""
-    descriptor = tomllib.loads(path.read_text(encoding="utf-8"))
-    space = declared_space(path.stem, rules, descriptor)
+    facts = tomllib.loads(path.read_text(encoding="utf-8"))
+    space = declared_space(path.stem, rules, facts)
     folder = places.cache() / "datasets" / path.stem
-    if "url" in descriptor:
+    if "url" in facts:
         from caad.data.download import Download
 
-        download = Download(descriptor["url"], path.with_suffix(".sha256"), folder, note)
+        download = Download(facts["url"], path.with_suffix(".sha256"), folder, note)
         download.fetch(["images.csv"])
     else:
-        prepare_sample(folder, descriptor["size"], space)
+        prepare_sample(folder, facts["size"], space)
     listed = read_rows(folder, space)
     rows = _sample(listed, rules)
     names = {row.id: f"images/{row.id}.png" for row in rows}
-    if "url" in descriptor:
+    if "url" in facts:
         download.fetch(list(names.values()))
     examples = _examples(rows, {key: folder / names[key] for key in names}, space, rules.seed)
-    return Dataset(path.stem, space, examples, len(listed), public=True)
+    return Dataset(
+        path.stem, space, examples, len(listed), public=True, class_names=class_names(space)
+    )
 
 
 def _sample(rows: list[Row], rules: Rules) -> list[Row]:

@@ -10,6 +10,7 @@ from caad import places
 from caad.archive import archive_stem, checked_archive
 from caad.data import files
 from caad.data.class_folders import HELD_OUT, TRAINING, read_class_folders
+from caad.data.class_names import Names, class_list, class_names, read_class_list
 from caad.data.labels import LabelSpace, Row, csv_files, read_rows
 from caad.data.packed import Arrays, Packed, download, find_packed
 from caad.errors import CaadError
@@ -76,6 +77,14 @@ def read_packed(packed: Packed, train: bool, rules: Rules) -> tuple[LabelSpace, 
     if labels.max() >= space.classes:
         raise CaadError(f"{packed.folder} has the label {labels.max()}, which {packed.kind} lacks.")
     return space, (pixels, labels)
+
+
+def read_names(folder: Path, space: LabelSpace, rows: list[Row], split: bool) -> Names:
+    """The classes of what `read_folder` has read. A list of another length is not theirs."""
+    path = class_list(folder, split)
+    listed = read_class_list(path) if path.is_file() else []
+    folders = {} if csv_files(folder) else {row.label: row.id.partition("/")[0] for row in rows}
+    return class_names(space, listed if len(listed) == space.classes else (), folders)
 
 
 def read_folder(folder: Path, rules: Rules, note: Callable[[str], None], split: bool) -> Listing:

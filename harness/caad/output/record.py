@@ -12,7 +12,8 @@ from caad.contents import digest_of
 from caad.contest import Contest
 from caad.devices import Devices
 from caad.job import Job, Player
-from caad.output.views import RUN_FORMAT
+from caad.report.examples import choose_examples
+from caad.results import RUN_FORMAT
 
 PACKAGES = ("caad", "numpy", "pillow", "torch", "torchvision", "timm")
 
@@ -20,7 +21,6 @@ PACKAGES = ("caad", "numpy", "pillow", "torch", "torchvision", "timm")
 def describe_run(
     contest: Contest,
     *,
-    summary: str,
     settings: dict[str, Any],
     devices: Devices,
     played: Collection[str],
@@ -32,7 +32,6 @@ def describe_run(
     judges = [d.entry.name for d, on in zip(contest.defenses, contest.judges, strict=True) if on]
     return {
         "format": RUN_FORMAT,
-        "summary": summary,
         "settings": settings,
         "isolated": contest.isolated,
         "notes": list(notes),
@@ -51,13 +50,13 @@ def describe_run(
             "digest": digest_of(pixels, labels),
         },
         "judges": judges,
-        "leaderboard": [asdict(row) for row in contest.standings],
         "entries": [_describe_player(player) for player in contest.jobs],
         "jobs": [
             _describe_job(job, contest) | {"reused": key not in played}
             for jobs in contest.jobs.values()
             for key, job in jobs.items()
         ],
+        **choose_examples(contest),
     }
 
 

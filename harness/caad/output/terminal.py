@@ -1,6 +1,7 @@
 """Leaderboards, findings and tables, for a terminal."""
 
 from collections.abc import Iterable, Sequence
+from itertools import compress
 
 from rich import box
 from rich.console import Console
@@ -8,7 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from caad.findings import Finding, Verdict
-from caad.output.views import by_track, printable, table_cells
+from caad.output.columns import by_track, grids, remarks
+from caad.output.views import one_line, printable
 from caad.standing import Standing
 from caad.status import Status
 
@@ -18,7 +20,7 @@ def say(console: Console, text: str, style: str = "") -> None:
     console.print(Text(printable(text), style), soft_wrap=True)
 
 
-def make_table(title: str, header: Sequence[str], right: Sequence[str] = ()) -> Table:
+def make_table(title: str | None, header: Sequence[str], right: Sequence[str] = ()) -> Table:
     table = Table(title=title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD)
     table.show_edge = table.pad_edge = False
     table.collapse_padding = True
@@ -44,15 +46,16 @@ def show_findings(console: Console, findings: Iterable[Finding]) -> int:
 
 def show_leaderboards(console: Console, standings: Sequence[Standing], summary: str) -> None:
     for track, rows in by_track(standings).items():
-        header, *body = table_cells(track, rows)
-        numbers = [name for name in header if name not in ("entry", "status")]
-        table = make_table(track.heading, header, numbers)
-        for row, cells in zip(rows, body, strict=True):
-            add_row(table, cells, "" if row.status == Status.OK else "red")
-        console.print()
-        console.print(table)
-        for row in rows:
-            if row.detail:
-                say(console, f"  {row.entry}: {row.detail}", "dim")
+        for number, grid in enumerate(grids(track, rows)):
+            numbers = list(compress(grid.header, grid.numbers))
+            table = make_table(None if number else track.heading, grid.header, numbers)
+            for row, cells in zip(grid.rows, grid.body, strict=True):
+                add_row(table, list(map(one_line, cells)), "" if row.status == Status.OK else "red")
+            if console.measure(table).maximum >= console.width:
+                table.padding = 0
+            console.print()
+            console.print(table)
+        for remark in remarks(rows):
+            say(console, f"  {one_line(remark)}", "dim")
     console.print()
     say(console, summary)

@@ -48,10 +48,11 @@ def choose_runtime(
         raise CaadError(f"--runtime {name} cannot be used: {why}.")
     if untrusted := sorted({entry.name for entry in entries if not entry.trusted}):
         consent = [word for entry in untrusted for word in ("--trust", entry)]
+        how = f"run\n  {shlex.join([*command_line, *consent])}"
         raise CaadError(
             f"Nothing here can isolate {', '.join(untrusted)}: {why}.\n"
-            "Install one of the two. Or, if you trust this code with your files and network, run\n"
-            f"  {shlex.join([*command_line, *consent])}"
+            "Install one of the two. Or, if you trust this code with your files and network, "
+            + (how if command_line else f"add trust={untrusted}")
         )
     note(f"Every entry is trusted and runs as a plain process, since {why}.")
     return ProcessRuntime()

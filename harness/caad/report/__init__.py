@@ -1,0 +1,1 @@
+"""report.html, and the folder that can be published."""

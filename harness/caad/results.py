@@ -1,0 +1,76 @@
+"""A finished run, as its run.json has it. Every table and page is made from this."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from caad.errors import CaadError
+from caad.output.views import as_markdown
+from caad.standing import Level, Pair, Standing
+
+RUN_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Results:
+    """`record` is the rest of run.json. A notebook shows the leaderboards."""
+
+    folder: Path
+    summary: str
+    leaderboard: list[Standing] = field(repr=False)
+    pairs: list[Pair] = field(repr=False)
+    record: dict[str, Any] = field(repr=False)
+
+    @property
+    def by_epsilon(self) -> list[Level]:
+        return [level for row in self.leaderboard for level in row.by_epsilon]
+
+    def standing(self, track: str, entry: str) -> Standing:
+        rows = {(row.track, row.entry): row for row in self.leaderboard}
+        if (track, entry) not in rows:
+            known = ", ".join(f"{name} ({kind})" for kind, name in rows)
+            raise CaadError(f"There is no {track} named {entry}. The run has: {known}.")
+        return rows[track, entry]
+
+    def write_report(self, public: bool = False) -> Path:
+        """As `caad report` does. Returns the page's path."""
+        from caad.report.writing import write_private, write_public
+
+        with _damage_named(self.folder / "run.json"):
+            return write_public(self) if public else write_private(self)
+
+    def _repr_markdown_(self) -> str:
+        return as_markdown(self.leaderboard)
+
+
+def load(out: str | PathLike[str]) -> Results:
+    """The results in a run's `out` folder, or in one of its `runs/`."""
+    path = Path(out).expanduser() / "run.json"
+    if not path.is_file():
+        raise CaadError(
+            f"{out} holds no finished run: there is no run.json. Start with `caad run`."
+        )
+    with _damage_named(path):
+        record = dict(json.loads(path.read_bytes()))
+        if record["format"] > RUN_FORMAT:
+            raise CaadError(f"{path} was written by a newer caad. Upgrade to read it.")
+        leaderboard = [_standing(**row) for row in record.pop("leaderboard")]
+        pairs = [Pair(**row) for row in record.pop("pairs", [])]
+        return Results(path.parent, str(record.pop("summary")), leaderboard, pairs, record)
+
+
+@contextmanager
+def _damage_named(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, LookupError, TypeError) as error:
+        raise CaadError(f"{path} is damaged, or not caad's: {error!r}") from None
+
+
+def _standing(**row: Any) -> Standing:
+    row["by_epsilon"] = [Level(**level) for level in row.get("by_epsilon", [])]
+    return Standing(**row)
