@@ -1,7 +1,7 @@
 """`caad run` at the size of the 2017 finals, with every job already in the store.
 
-The answers are synthetic. The images are real photographs under noise of epsilon 16, which is the
-worst case for the report's size, and are linked into the store many times over.
+The answers are synthetic. The images are real photographs under noise of epsilon 16, and are linked
+into the store many times over.
 """
 
 import argparse
@@ -11,15 +11,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from array import array
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from caad import images, plan
-from caad.job import Job, Result
+from caad.job import Result
 from caad.lineup import assemble
 from caad.options import Options
 from caad.reporter import Reporter
@@ -65,17 +63,12 @@ def fill_store(folder: Path) -> None:
         _defend(games + plan.plan_games(venue.defenses, rounds, results, venue.store), venue)
 
 
-def _save(job: Job, result: Result, venue: Venue) -> Result:
-    venue.store.folder(job.key).mkdir(exist_ok=True)
-    (venue.store.folder(job.key) / "record.json").write_text(json.dumps(result.to_record()))
-    return result
-
-
 def _attack(rounds: list[plan.Round], venue: Venue, pool: Path) -> dict[str, Result]:
     random, results = np.random.default_rng(1), {}
     pool.mkdir()
+    files = venue.store.root / "next"
     for job in (round_.job for round_ in rounds):
-        (folder := venue.store.folder(job.key) / "images").mkdir(parents=True)
+        (folder := files / "images").mkdir(parents=True)
         names = [f"{job.key[:24]}_{index}.png" for index in range(len(job.batch.names))]
         for name, clean in zip(names, job.batch.sorted_names, strict=True):
             noisy = pool / clean.partition("_")[0]
@@ -86,7 +79,8 @@ def _attack(rounds: list[plan.Round], venue: Venue, pool: Path) -> dict[str, Res
             os.link(next(noisy.iterdir()), folder / name)
         seconds = len(names) * (0.01 + job.seed % 400 / 100)
         result = Result(Status.OK, "", seconds, job.limits, names, linf=EPSILON, rms=15.8)
-        results[job.key] = _save(job, result, venue)
+        venue.store.save(job.key, result.to_record(), files)
+        results[job.key] = result
     return results
 
 
@@ -107,7 +101,8 @@ def _defend(games: list[plan.Game], venue: Venue) -> None:
         answers = np.empty(len(labels), np.int32)
         answers[job.batch.data_order] = np.where(lead > 0, wrong, labels)
         result = Result(Status.OK, "", len(labels) * (0.01 + job.seed % 400 / 100), job.limits)
-        _save(job, replace(result, answers=array("i", answers.tobytes())), venue)
+        (files := venue.store.root / "next").mkdir()
+        venue.store.save(job.key, result.to_record() | {"answers": answers.tolist()}, files)
 
 
 def measure(folder: Path, *arguments: str) -> list[str]:
@@ -128,20 +123,21 @@ RUN = "run finals.toml --entries entries --out out --runtime process --device cp
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--images", type=int, default=5000)
-    parser.add_argument("--folder", type=Path, help="keep the contest here, and use it again")
+    parser.add_argument("--folder", type=Path, help="a new folder in which to keep the contest")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = (given.folder or Path(temporary)).resolve()
-        if not (folder / "out").exists():
-            photographs = sorted(need("nips17-200").resolve().glob("images/*.png"))
-            write_contest(folder, photographs, given.images, FIELD)
-            # In a process of its own, since a child's peak memory starts from its parent's.
-            with ProcessPoolExecutor(1) as pool:
-                pool.submit(fill_store, folder).result()
+        photographs = sorted(need("nips17-200").resolve().glob("images/*.png"))
+        write_contest(folder, photographs, given.images, FIELD)
+        # In a process of its own, since a child's peak memory starts from its parent's.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(fill_store, folder).result()
         commands = RUN, "leaderboard out", "report out", "report out --public"
         rows = [measure(folder, *command.split()) for command in commands]
         print(processor())
         print_table(["command", "time", "peak memory"], rows)
+        reading = json.loads((folder / "out/run.json").read_bytes())["settings"]["seconds"]
+        print(f"Of `caad run`, reading the entries, the data and the store: {reading:.1f} s")
         for page in ("report.html", "public/report.html"):
             print(f"{page}: {(folder / 'out' / page).stat().st_size / 1e6:.1f} MB")
 

@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import finals
+from caad.images import write_batch
 from league import SEED
 from support import BRIGHTEN, BY_BRIGHTNESS, caad, make_entry, play, read_csv
 from test_formats import RUN_1
@@ -188,3 +190,24 @@ def test_a_run_with_nothing_scored_has_a_page(small_contest, open_page):
     Path("submissions/copy/metadata.json").write_text("{")
     play(code=1)
     assert "unscored" in open_page().locator("#failures").inner_text()
+
+
+@pytest.mark.slow
+def test_the_field_of_the_2017_finals_fits_one_page(open_page, tmp_path):
+    noise = np.random.default_rng(0).integers(256, size=(320, 150, 150, 3), dtype=np.uint8)
+    photographs = [tmp_path / "noise" / name for name in write_batch(noise, tmp_path / "noise")]
+    finals.write_contest(tmp_path, photographs, 320, finals.FIELD)
+    finals.fill_store(tmp_path)
+    output = caad(*finals.RUN.split())
+    assert "0 jobs ran" in output and "5,341,440 rows" in output
+    assert not Path("out/all_classification.csv").exists()
+    assert Path("out/report.html").stat().st_size < 25e6
+
+    page = open_page()
+    attack, defense = names(page, "attack")[-1], names(page, "defense")[-1]
+    part = page.locator("#pairs-attack")
+    part.locator(".scroller").evaluate("box => box.scrollTo(1e5, 1e5)")
+    choose(page, attack, defense)
+    pairs = {(p["attack"], p["defense"]): p["score"] for p in read_csv("out/pairs.csv")}
+    assert f"{pairs[attack, defense]} of 320" in part.locator(".verdict").inner_text()
+    assert part.locator(".example img").count() == 6

@@ -1,5 +1,6 @@
 """Run a tournament from Python. docs/python.md is the manual."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from os import PathLike, fspath
 from pathlib import Path
@@ -63,20 +64,25 @@ def run(
         "command_line": (),
         "call": f"caad.run({', '.join(words)})",
     }
-    reporter = Reporter() if quiet else ProgressReporter(Console(stderr=True, force_jupyter=False))
+    # A notebook asks for colour, but cannot redraw a bar.
+    console = Console(stderr=True, force_jupyter=False, force_terminal=sys.stderr.isatty())
+    reporter = Reporter() if quiet else ProgressReporter(console)
     results = run_tournament(chosen, validated(Options, settings), reporter)
     check_scored(results)
     return results
 
 
 def _plain(value: Any) -> Any:
-    """As a tournament file would have it: text for a path, a list for a tuple, range or array."""
+    """As a tournament file would have it: a list for a tuple, range or array, and text for a path.
+
+    That is made absolute, since the file's own paths are relative to the file.
+    """
     if isinstance(value, Mapping):
         return {key: _plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple | range):
         return [_plain(each) for each in value]
     if isinstance(value, PathLike):
-        return fspath(value)
+        return str(Path(value).expanduser().absolute())
     return value.tolist() if hasattr(value, "tolist") else value
 
 

@@ -2,7 +2,7 @@
 
 from array import array
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -88,17 +88,22 @@ class Job:
     def key(self) -> str:
         player, conditions = self.player, self.conditions
         software = conditions.runtime, player.image, player.kit and player.kit.digest
-        inputs = self.batch.digest, self.targets, asdict(conditions.space), self.epsilon
+        inputs = self.batch.digest, self.targets, vars(conditions.space), self.epsilon
         return digest_of(player.digest, inputs, self.seed, conditions.device, software)
 
     @property
     def seed(self) -> int:
         """The entry's own, from which the tournament's cannot be worked back."""
-        return int(digest_of("seed", self.conditions.seed, self.player.digest)[:8], 16)
+        return _own_seed(self.conditions.seed, self.player.digest)
 
     @property
     def limits(self) -> Limits:
         return self.conditions.limits(len(self.batch.names))
+
+
+@cache
+def _own_seed(seed: int, player: str) -> int:
+    return int(digest_of("seed", seed, player)[:8], 16)
 
 
 @dataclass(frozen=True)
@@ -126,9 +131,12 @@ class Result:
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
         # Store format 1 had no log limit. With 0, its successes hold and its failures run again.
-        limits = Limits(**{"log": 0} | record["limits"])
-        status, answers = Status(record["status"]), array("i", record["answers"])
-        return replace(cls(**record), status=status, limits=limits, answers=answers)
+        typed: dict[str, Any] = {
+            "limits": Limits(**{"log": 0} | record["limits"]),
+            "status": Status(record["status"]),
+            "answers": array("i", record["answers"]),
+        }
+        return cls(**record | typed)
 
     def to_record(self) -> dict[str, Any]:
         return vars(self) | {"limits": asdict(self.limits), "answers": self.answers.tolist()}

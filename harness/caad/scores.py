@@ -117,7 +117,7 @@ def label_shift(predictions: ArrayLike, labels: ArrayLike) -> int | None:
         return None
     shift = int(offsets[counts.argmax()])
     clear = counts.max() > 3 * np.delete(counts, counts.argmax()).max(initial=0)
-    varied = len(set(true[said - true == shift])) > 1
+    varied = np.ptp(true[said - true == shift]) > 0
     return shift if shift == 0 or (abs(shift) == 1 and clear and varied) else None
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -21,7 +21,7 @@ class Limits:
     log: int
 
     def cover(self, other: "Limits") -> bool:
-        return all(a >= b for a, b in zip(astuple(self), astuple(other), strict=True))
+        return all(a >= b for a, b in zip(vars(self).values(), vars(other).values(), strict=True))
 
 
 @dataclass(frozen=True)

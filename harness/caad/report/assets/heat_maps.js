@@ -110,8 +110,14 @@ function heatMap(part) {
     choose();
     (find(".example") ?? find(".verdict")).scrollIntoView({ block: "nearest" });
   });
-  attack.addEventListener("change", choose);
-  defense.addEventListener("change", choose);
+  for (const list of [attack, defense]) {
+    list.addEventListener("change", () => {
+      choose();
+      find(".scroller").scrollTo(
+        ((defense.selectedIndex - 3) / map.defenses.length) * plot.offsetWidth,
+        ((attack.selectedIndex - 3) / map.attacks.length) * plot.offsetHeight);
+    });
+  }
   epsilon.addEventListener("change", () => { describe(); draw(); });
 
   // A phone's height changes as it scrolls, which needs no new drawing.
