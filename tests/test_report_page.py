@@ -61,7 +61,7 @@ def test_the_numbers_are_those_of_the_csvs(league, open_page, folder):
     tracks = "attack", "targeted_attack", "defense"
     shown = [row for track in tracks for row in board(page, track)]
     for cells, row in zip(shown, rows, strict=True):
-        assert len(cells) >= 14
+        assert len(cells) >= 13
         assert {name: value for name, (value, _) in cells.items()}.items() <= row.items()
         if row["rank"]:
             low, rate, high = (100 * float(row[key]) for key in ("ci_low", "rate", "ci_high"))

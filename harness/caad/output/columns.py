@@ -64,6 +64,7 @@ _ALL = (
     Column("survival", "survives", ".1%",
         "The share of images that stay right under every attack and epsilon.", tracks=DEFENSES),
     Column("seconds_per_image", "s/image", ".3f", "Seconds per image, start-ups included."),
+    Column("seconds", "seconds", ".1f"),
     Column("status", "status"),
 )
 # fmt: on
@@ -72,7 +73,7 @@ COLUMNS = {column.name: column for column in _ALL}
 _FIRST = "rank entry score rate ci_low rank_low transfer_rate seconds_per_image status"
 _SECOND = (
     "entry clean_accuracy survival success_on_correct white_box_rate worst_case worst_opponent "
-    "linf rms"
+    "linf rms seconds"
 )
 
 
@@ -105,9 +106,10 @@ def grids(track: Track, rows: Sequence[Standing]) -> Iterator[Grid]:
         yield Grid(["entry", *epsilons], [False, *[True] * len(epsilons)], body, ranked)
 
 
-def page_columns(track: Track) -> list[Column]:
-    """A phone shows the first four without scrolling."""
-    return [column for column in _ALL if track in column.tracks]
+def page_columns(rows: Sequence[Standing]) -> list[Column]:
+    """Those with anything in them, and the time only per image. A phone shows the first four."""
+    filled = (column for column in _ALL if any(map(column.text, rows)))
+    return [column for column in filled if column.name != "seconds"]
 
 
 def _white_box_remark(rows: Sequence[Standing]) -> str | None:
