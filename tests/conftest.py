@@ -124,7 +124,7 @@ def league(played_league, tmp_path):
     return output
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
     from playwright.sync_api import sync_playwright
 

@@ -10,15 +10,14 @@ from pathlib import Path
 import pytest
 
 from caad import batch
-from caad.options import Options
-from caad.referee import run_tournament
-from caad.reporter import Reporter
-from caad.tournament import load_tournament
+from caad.output.export import foreign_files
+from caad.store import open_store
 from support import (
     ANSWER_ONE,
     COPY,
     isolating,
     leaderboard,
+    load,
     logs,
     make_dataset,
     make_entry,
@@ -121,9 +120,8 @@ def test_batches_do_not_follow_the_ids_which_may_go_by_class(monkeypatch):
         Path("sorted", "ab"[number // 6]).mkdir(parents=True, exist_ok=True)
         path.rename(Path("sorted", "ab"[number // 6], path.name))
     monkeypatch.setattr(batch, "BATCH_IMAGES", 6)
-    tournament = load_tournament("quick", {"dataset": str(Path("sorted").resolve())})
-    make_entry("defenses/reader", "defense", ANSWER_ONE)
-    options = Options(out=Path("out"), baselines=False, runtime="process", device="cpu")
-    contest = run_tournament(tournament, options, Reporter())
-    labels = [example.label for example in contest.dataset.examples]
-    assert [{labels[i] for i in r.shard.indices} for r in contest.rounds] == [{0, 1}, {0, 1}]
+    dataset = load("sorted")
+    with open_store(Path("out"), foreign_files) as store:
+        shards = batch.prepare_shards(dataset, None, store, print)
+    labels = [example.label for example in dataset.examples]
+    assert [{labels[i] for i in shard.indices} for shard in shards] == [{0, 1}, {0, 1}]

@@ -27,7 +27,7 @@ def test_a_run_shows_progress_and_three_leaderboards_that_can_be_printed_again(s
 
 
 def test_an_entrys_name_stays_text(small_contest):
-    for name in ("=1+1", "[red]a,b|中", "x\x1b[2Jy"):
+    for name in ("=1+1", "[red]a,b|中", "x\x1b[2Jy", "two\nlines", "latin\udce9"):
         make_entry(Path("submissions", name), "attack", COPY)
     output = play()
     assert "[red]a,b|中" in output and "\x1b" not in output

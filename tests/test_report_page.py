@@ -170,6 +170,7 @@ def test_names_stay_text_on_the_page_in_the_terminal_and_in_the_csvs(open_page):
     assert page.locator("img:not(.example img), main script").count() == 0
 
 
+@pytest.mark.slow
 def test_the_page_opens_without_the_store_and_for_a_run_of_an_early_release(league, open_page):
     shutil.rmtree("out/store")
     (past,) = Path("out/runs").iterdir()
@@ -185,9 +186,10 @@ def test_the_page_opens_without_the_store_and_for_a_run_of_an_early_release(leag
         assert board(open_page(path), "defense")[0]["rate"] == ["0.533333", "53.3%"]
 
 
-def test_a_run_with_nothing_scored_has_a_page(small_contest, open_page):
-    make_entry("defenses/reader", "defense", "true")
-    Path("submissions/copy/metadata.json").write_text("{")
+@pytest.mark.slow
+@pytest.mark.parametrize("broken", ["submissions/copy", "defenses/reader"])
+def test_a_run_with_nothing_scored_has_a_page(small_contest, open_page, broken):
+    Path(broken, "metadata.json").write_text("{")
     play(code=1)
     assert "unscored" in open_page().locator("#failures").inner_text()
 

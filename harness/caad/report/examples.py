@@ -16,7 +16,7 @@ MOST_EACH = 3
 
 def choose_examples(contest: Contest) -> dict[str, Any]:
     """For run.json. Answers are in the order of the defenses among its `entries`."""
-    examples = list(_examples(contest))
+    examples = list(_examples(contest)) if contest.defenses else []
     said = (label for each in examples for label in each["answers"] + each["clean_answers"])
     labels = {*said, *(each[key] for each in examples for key in ("label", "target"))}
     known = contest.dataset.class_names
