@@ -76,6 +76,7 @@ def test_labels_that_count_from_0_stop_the_run_before_any_attack(nips17_200):
     assert rate("defense", "jpeg") > 0.6
 
 
+@pytest.mark.slow
 def test_a_baseline_that_the_tournament_breaks_stops_the_run(small_contest, tiny_model):
     Path("t.toml").write_text(f'models = ["{tiny_model}"]\n[attacks.fgsm]\nprecision = "fp8"')
     output = caad("run", "t.toml", "--dataset=data", "--runtime=process", code=1)

@@ -214,6 +214,7 @@ def test_an_archive_of_several_entries_names_them():
         add(make_archive("both.zip", members))
 
 
+@pytest.mark.slow
 def test_new_entries_of_each_kind_play_as_they_are(small_contest, tiny_model):
     for kind in ("attack", "targeted_attack", "defense"):
         assert "caad check" in caad("new", kind, f"my_{kind}")

@@ -114,6 +114,7 @@ def honest(runtime):
     return answers
 
 
+@pytest.mark.slow
 def test_faulty_attacks(runtime, honest):
     for name, (code, *_) in ATTACKS.items():
         make_entry(f"submissions/{name}", "attack", code)

@@ -47,6 +47,7 @@ def make_wheel(folder):
             wheel.writestr(name, text)
 
 
+@pytest.mark.slow
 def test_they_play_as_clean_ones_do(runtime):
     windows = with_script(
         "submissions/windows", "attack", 'set -e\n. ./lib.sh\n./step "$1" "$2"', WINS
@@ -157,6 +158,7 @@ def built_images(runtime):
 
 
 @in_docker
+@pytest.mark.slow
 def test_a_dockerfile_is_built_only_with_consent(runtime, built_images):
     script = 'touch /weights/more && exit 1; python /weights/program.py "$@"'
     own = with_script("submissions/own", "attack", script, WINS)

@@ -25,6 +25,7 @@ def test_a_second_run_starts_no_job_and_keeps_the_first_runs_results():
     assert stat.S_IMODE(Path("out/store").stat().st_mode) == 0o700
 
 
+@pytest.mark.slow
 def test_a_new_or_edited_entry_runs_only_its_own_row_or_column(runtime):
     make_entry("defenses/other", "defense", ANSWER_ONE)
     play(runtime=runtime.name)
