@@ -42,7 +42,10 @@ WAITS = "setsid sh -c 'sleep %s; : " + MARKER + "' & wait"
 
 
 def scores(out="out"):
-    rows = {key: row | {"seconds": None} for key, row in leaderboard(out).items()}
+    rows = {
+        key: row | {"seconds": None, "seconds_per_image": None}
+        for key, row in leaderboard(out).items()
+    }
     tables = sorted(set(Path(out).glob("*.csv")) - {Path(out, "leaderboard.csv")})
     return rows, [path.read_text() for path in tables]
 
