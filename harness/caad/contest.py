@@ -78,9 +78,10 @@ class Contest:
         """The pairs that declare a model in common."""
         return self._pairs(lambda one, other: not one.model_marks.isdisjoint(other.model_marks))
 
-    def won(self, attack: int) -> scores.Flags:
+    def won(self, attack: int, levels: slice = scores.ALL) -> scores.Flags:
         """The answers that are a success of the attack, (defenses, epsilons, images)."""
-        return self.answers.won(attack, self.attacks[attack].entry.track is Track.TARGETED)
+        targeted = self.attacks[attack].entry.track is Track.TARGETED
+        return self.answers.won(attack, targeted, levels)
 
     def _pairs(self, test: Callable[[Player, Player], bool]) -> scores.Flags:
         found = [test(attack, defense) for attack in self.attacks for defense in self.defenses]

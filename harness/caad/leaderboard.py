@@ -15,7 +15,7 @@ from caad.track import Track
 
 def standings(contest: Contest) -> list[Standing]:
     """Track by track, the best first."""
-    overall = rank_entries(contest, slice(None))
+    overall = rank_entries(contest, scores.ALL)
     by_epsilon = {
         epsilon: rank_entries(contest, slice(e, e + 1)) if len(contest.epsilons) > 1 else overall
         for e, epsilon in enumerate(contest.epsilons)

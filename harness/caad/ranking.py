@@ -62,14 +62,14 @@ def _scored(
     """With all that does not depend on the other entries of its track."""
     answers, defends = contest.answers, row.track == Track.DEFENSE
     if defends:
-        opponents, points = contest.attacks, answers.held(index)
+        opponents, points = contest.attacks, answers.held(index, levels)
         counted, white_box = contest.rivals[:, index], contest.white_box[:, index]
     else:
-        opponents, points = contest.defenses, contest.won(index)
+        opponents, points = contest.defenses, contest.won(index, levels)
         counted, white_box = contest.judged[index], contest.white_box[index]
     if not counted.any():
         return row, None
-    points, white_box = points[counted, levels], white_box[counted]
+    points, white_box = points[counted], white_box[counted]
     tally = Tally.of(points)
     if defends:
         row = replace(row, survival=tally.unbeaten)

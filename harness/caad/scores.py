@@ -12,13 +12,15 @@ Labels = NDArray[np.int32]
 Counts = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
+ALL = slice(None)
+
 
 @dataclass(frozen=True, eq=False)
 class Answers:
     """All that the defenses said. A missing answer is negative, and so equals no label.
 
     `adversarial` is (attacks, defenses, epsilons, images), `clean` is (defenses, images), and
-    `labels` and `targets` are (images,).
+    `labels` and `targets` are (images,). `levels` picks among the epsilons.
     """
 
     adversarial: Labels
@@ -37,17 +39,19 @@ class Answers:
         """(defenses, images)."""
         return np.asarray(self.clean == self.labels)
 
-    def right(self, attack: int) -> Flags:
+    def right(self, attack: int, levels: slice = ALL) -> Flags:
         """(defenses, epsilons, images)."""
-        return np.asarray(self.adversarial[attack] == self.labels)
+        return np.asarray(self.adversarial[attack, :, levels] == self.labels)
 
-    def won(self, attack: int, targeted: bool) -> Flags:
+    def won(self, attack: int, targeted: bool, levels: slice = ALL) -> Flags:
         """The answers that give the attack a point, (defenses, epsilons, images)."""
-        return self.adversarial[attack] == self.targets if targeted else ~self.right(attack)
+        if targeted:
+            return np.asarray(self.adversarial[attack, :, levels] == self.targets)
+        return ~self.right(attack, levels)
 
-    def held(self, defense: int) -> Flags:
+    def held(self, defense: int, levels: slice) -> Flags:
         """The answers that give the defense a point, (attacks, epsilons, images)."""
-        return np.asarray(self.adversarial[:, defense] == self.labels)
+        return np.asarray(self.adversarial[:, defense, levels] == self.labels)
 
 
 @dataclass(frozen=True, eq=False)
