@@ -6,6 +6,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
+from caad import places
 from caad.results import Results
 
 Place = str | PathLike[str]
@@ -53,7 +54,7 @@ def run(
     chosen = load_tournament(source, rules)
     settings = {key: _listed(given[key]) for key in ("entries", "gpus", "trust", "build", "rerun")}
     settings |= {
-        "out": Path(out or Path("results", chosen.name)).expanduser(),
+        "out": places.expanded(out or Path("results", chosen.name)),
         "baselines": baselines,
         "runtime": runtime,
         "device": device,
@@ -82,7 +83,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple | range):
         return [_plain(each) for each in value]
     if isinstance(value, PathLike):
-        return str(Path(value).expanduser().absolute())
+        return str(places.expanded(value).absolute())
     return value.tolist() if hasattr(value, "tolist") else value
 
 

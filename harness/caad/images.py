@@ -3,7 +3,7 @@
 import hashlib
 import warnings
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -73,6 +73,11 @@ def change(pixels: Pixels, clean: Pixels) -> tuple[int, float]:
     return int(largest), length / clean.size**0.5
 
 
+def encode(pixels: Pixels, kind: str, options: Sequence[int]) -> memoryview:
+    """`options` are OpenCV's."""
+    return cv2.imencode(f".{kind}", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), options)[1].data
+
+
 def write_batch(images: Iterable[Pixels], folder: Path) -> list[str]:
     """Write each image under a hash of its pixels and an occurrence number; return the names."""
     folder.mkdir()
@@ -84,6 +89,5 @@ def write_batch(images: Iterable[Pixels], folder: Path) -> list[str]:
         stem = digest.hexdigest()[:24]
         names.append(f"{stem}_{seen[stem]}.png")
         seen[stem] += 1
-        _, png = cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), _STORED_PNG)
-        (folder / names[-1]).write_bytes(png.data)
+        (folder / names[-1]).write_bytes(encode(pixels, "png", _STORED_PNG))
     return names

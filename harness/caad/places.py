@@ -52,7 +52,7 @@ def chosen_cache() -> Path | None:
     return Path(folder).expanduser().resolve() if folder else None
 
 
-def expanded(path: str) -> Path:
+def expanded(path: str | os.PathLike[str]) -> Path:
     """With `~` as the home folder. Unlike Path.expanduser, an unknown `~user` does not raise."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 

@@ -8,10 +8,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from caad import places
 from caad.errors import CaadError
 from caad.output.views import as_markdown
 from caad.standing import Level, Pair, Standing
+from caad.track import Track
 
+RECORD = "run.json"
 RUN_FORMAT = 1
 
 
@@ -29,6 +32,11 @@ class Results:
     def by_epsilon(self) -> list[Level]:
         return [level for row in self.leaderboard for level in row.by_epsilon]
 
+    @property
+    def defenses(self) -> list[str]:
+        """Those that played, in the order of the matrices' columns and the examples' answers."""
+        return [e["name"] for e in self.record["entries"] if e["track"] == Track.DEFENSE]
+
     def standing(self, track: str, entry: str) -> Standing:
         rows = {(row.track, row.entry): row for row in self.leaderboard}
         if (track, entry) not in rows:
@@ -40,7 +48,7 @@ class Results:
         """As `caad report` does. Returns the page's path."""
         from caad.report.writing import write_private, write_public
 
-        with _damage_named(self.folder / "run.json"):
+        with _damage_named(self.folder / RECORD):
             return write_public(self) if public else write_private(self)
 
     def _repr_markdown_(self) -> str:
@@ -49,7 +57,7 @@ class Results:
 
 def load(out: str | PathLike[str]) -> Results:
     """The results in a run's `out` folder, or in one of its `runs/`."""
-    path = Path(out).expanduser() / "run.json"
+    path = places.expanded(out) / RECORD
     if not path.is_file():
         raise CaadError(
             f"{out} holds no finished run: there is no run.json. Start with `caad run`."

@@ -15,10 +15,9 @@ from caad.errors import CaadError
 from caad.output.classifications import CLASSIFICATIONS, write_classifications
 from caad.output.tables import TABLES, write_tables
 from caad.report import page
-from caad.results import Results, load
+from caad.results import RECORD, Results, load
 from caad.store import Store
 
-RECORD = "run.json"
 OUTPUTS = [*TABLES, CLASSIFICATIONS, page.NAME, RECORD]
 NOT_IN_0_1 = ("by_epsilon.csv", "pairs.csv", page.NAME)
 

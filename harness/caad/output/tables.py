@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import fields
 from pathlib import Path
 
 from caad.output import views
@@ -18,7 +17,7 @@ def _ranking(results: Results, track: Track) -> Rows:
 
 
 def _matrix(results: Results, track: Track, count: str) -> Rows:
-    defenses = [e["name"] for e in results.record["entries"] if e["track"] == Track.DEFENSE]
+    defenses = results.defenses
     sums: dict[str, Counter[str]] = {}
     for pair in results.pairs:
         if pair.track == track:
@@ -28,7 +27,7 @@ def _matrix(results: Results, track: Track, count: str) -> Rows:
 
 
 def _listing(kind: type[Level | Pair], rows: Iterable[object], first: Sequence[str] = ()) -> Rows:
-    names = list(dict.fromkeys([*first, *(column.name for column in fields(kind))]))
+    names = views.column_names(kind, first)
     yield names
     yield from ([getattr(row, name) for name in names] for row in rows)
 

@@ -9,7 +9,7 @@ from dataclasses import asdict, fields
 from typing import IO
 
 from caad.output.columns import by_track, grids, remarks
-from caad.standing import Standing
+from caad.standing import Figures, Pair, Standing
 
 Rows = Iterable[Sequence[object]]
 
@@ -49,10 +49,14 @@ def write_safe_rows(file: IO[str], rows: Rows) -> None:
     csv.writer(file, lineterminator="\n").writerows(rows)
 
 
+def column_names(kind: type[Figures | Pair], first: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys([*first, *(column.name for column in fields(kind))]))
+
+
 def leaderboard_rows(standings: Sequence[Standing]) -> Iterator[Sequence[object]]:
     """A run with several epsilons adds the rate at each."""
-    names = dict.fromkeys([*_FIRST_COLUMNS.split(), *(column.name for column in fields(Standing))])
-    del names["by_epsilon"]
+    names = column_names(Standing, _FIRST_COLUMNS.split())
+    names.remove("by_epsilon")
     epsilons = sorted({level.epsilon for row in standings for level in row.by_epsilon})
     epsilons = epsilons if len(epsilons) > 1 else []
     yield [*names, *(f"rate_at_{epsilon}" for epsilon in epsilons)]

@@ -44,8 +44,7 @@ def _heat_map(
     attacks = [row.entry for row in played if row.track == track]
     defenses = [row.entry for row in played if row.track == Track.DEFENSE]
     cells = [[[pairs[a, d, e] for e in epsilons] for d in defenses] for a in attacks]
-    recorded = [e["name"] for e in results.record["entries"] if e["track"] == Track.DEFENSE]
-    order = [recorded.index(name) for name in defenses]
+    order = list(map(results.defenses.index, defenses))
 
     def shown(example: dict[str, Any]) -> dict[str, Any]:
         facts = ("epsilon", "label", "target", "pictures", "linf", "rms", "gain")
