@@ -114,7 +114,8 @@ def measure(folder: Path, *arguments: str) -> list[str]:
         sys.exit(f"caad {arguments[0]} failed.")
     seconds = time.perf_counter() - started
     words = [arguments[0], *["--public"] * ("--public" in arguments)]
-    return [f"`caad {' '.join(words)}`", f"{seconds:.1f} s", f"{usage.ru_maxrss / 1e3:,.0f} MB"]
+    megabytes = usage.ru_maxrss * 1024 / 1e6
+    return [f"`caad {' '.join(words)}`", f"{seconds:.1f} s", f"{megabytes:,.0f} MB"]
 
 
 RUN = "run finals.toml --entries entries --out out --runtime process --device cpu"
