@@ -16,7 +16,10 @@ from pathlib import Path
 
 import numpy as np
 
-from caad import images, plan
+from caad import images
+from caad.batch import Material
+from caad.evasion import plan
+from caad.evasion.schedule import gather
 from caad.job import Result
 from caad.lineup import assemble
 from caad.options import Options
@@ -56,14 +59,14 @@ def fill_store(folder: Path) -> None:
         out=folder / "out", entries=[folder / "entries"], runtime="process", device="cpu"
     )
     lineup = assemble(tournament, options)
-    with open_venue(tournament, options, lineup, Reporter(), lambda _: None) as venue:
+    with open_venue(tournament, options, lineup, gather, Reporter(), lambda _: None) as venue:
         rounds = plan.plan_rounds(venue.attacks, venue.shards, [EPSILON], venue.terms)
         results = _attack(rounds, venue, folder / "noisy")
         games = plan.plan_clean_games(venue.defenses, venue.shards, venue.terms)
         _defend(games + plan.plan_games(venue.defenses, rounds, results, venue.store), venue)
 
 
-def _attack(rounds: list[plan.Round], venue: Venue, pool: Path) -> dict[str, Result]:
+def _attack(rounds: list[plan.Round], venue: Venue[Material], pool: Path) -> dict[str, Result]:
     random, results = np.random.default_rng(1), {}
     pool.mkdir()
     files = venue.store.root / "next"
@@ -84,7 +87,7 @@ def _attack(rounds: list[plan.Round], venue: Venue, pool: Path) -> dict[str, Res
     return results
 
 
-def _defend(games: list[plan.Game], venue: Venue) -> None:
+def _defend(games: list[plan.Game], venue: Venue[Material]) -> None:
     """A defense errs where the attack's skill and the image's weakness beat its own skill."""
     random, examples = np.random.default_rng(2), venue.dataset.examples
     skill = {player: random.normal() for player in (*venue.attacks, *venue.defenses)}

@@ -46,7 +46,7 @@ def processor() -> str:
 
 
 def need(name: str) -> Path:
-    if not (DATA / name).is_dir():
+    if not (DATA / name).exists():
         sys.exit(f"There is no {DATA / name}. Set CAAD_TEST_DATA to the folder that holds it.")
     return DATA / name
 

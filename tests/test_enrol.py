@@ -19,7 +19,7 @@ from caad import places
 from caad.archive import MAX_GB
 from caad.enrol import add_entry, new_entry
 from caad.errors import CaadError
-from caad.track import Track
+from caad.track import Kind
 from caadkit import attacks
 from support import ANSWER_ONE, BRIGHTEN, COPY, ROOT, caad, leaderboard, make_entry, play
 
@@ -239,7 +239,7 @@ def test_the_three_commands_of_the_teams_page_reach_the_leaderboard():
 
 @pytest.mark.parametrize("name", attacks.__all__)
 def test_a_copy_of_an_attack_holds_the_method_with_the_kits_defaults(name, monkeypatch):
-    folder = new_entry(Track.ATTACK, "mine", name)
+    folder = new_entry(Kind.ATTACK, "mine", name)
     calls = []
     monkeypatch.setattr("caadkit.entry.run_attack", lambda f, **how: calls.append((f, how)))
     for main in (folder / "main.py", places.BASELINES[name] / "main.py"):

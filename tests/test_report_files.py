@@ -12,8 +12,8 @@ import pytest
 from PIL import Image
 
 from caad import images
+from caad.evasion.examples import most_telling
 from caad.report import pictures
-from caad.report.examples import most_telling
 from caad.store import Store
 from league import SEED
 from support import caad, leaderboard, load, make_dataset, make_entry, play, run_record

@@ -84,7 +84,7 @@ def test_the_numbers_are_those_of_the_csvs(league, open_page, folder):
         return plot.evaluate(f"plot => plot.data.map(trace => trace.{axis}).reverse()")
 
     ours = [row for row in rows if row["track"] == "defense"]
-    assert drawn("epsilon", "y") == [[float(r["rate_at_4"]), float(r["rate_at_16"])] for r in ours]
+    assert drawn("levels", "y") == [[float(r["rate_at_4"]), float(r["rate_at_16"])] for r in ours]
     assert drawn("time", "x") == [[float(row["seconds_per_image"])] for row in ours]
 
 

@@ -15,11 +15,15 @@ from typing import Any, TypeVar
 import numpy as np
 from pydantic import ValidationError
 
-from caad import places, plan
-from caad.batch import Batch, Shard
+from caad import places
+from caad.batch import Batch, Material, Shard
+from caad.data.labels import NO_ANSWER
 from caad.entry import Entry
 from caad.errors import CaadError
-from caad.job import NO_ANSWER, Job, Player
+from caad.evasion import plan
+from caad.evasion.attack import AttackJob
+from caad.evasion.schedule import gather
+from caad.job import Job, Player
 from caad.lineup import assemble
 from caad.masking import ATTACKS, Audit, Probe
 from caad.options import Options
@@ -29,7 +33,7 @@ from caad.reporter import Reporter
 from caad.scores import Flags, label_shift
 from caad.status import Status
 from caad.tournament import Enrolment, Tournament, validated
-from caad.track import Track
+from caad.track import Kind, Track
 from caad.venue import Venue, check_heads, open_venue
 
 JOB_SECONDS = 24 * 3600  # An attack is no contestant, and takes what its budget needs.
@@ -57,7 +61,8 @@ def only_defense(
             table = enrolment.model_dump() | table
             break
     defenses = {name: validated(Enrolment, table | changes)}
-    tables = {"attacks": {}, "targeted_attacks": {}, "defenses": defenses, "judges": None}
+    tables: dict[str, Any] = {kind.table: {} for kind in Kind}
+    tables |= {"defenses": defenses, "judges": None, "poisoning": None}
     build = [each for each in tournament.rules.build if each == name]
     return replace(tournament, rules=tournament.rules.model_copy(update=tables | {"build": build}))
 
@@ -74,7 +79,7 @@ def audit_defense(
             f"{entry.name} is not built on the kit, so its weights are out of an audit's reach. "
             "Have it call caadkit.entry.run_defense."
         )
-    with open_venue(tournament, options, lineup, reporter, reporter.note) as venue:
+    with open_venue(tournament, options, lineup, gather, reporter, reporter.note) as venue:
         for barred in venue.barred:
             raise CaadError(f"{barred.name} cannot be audited: {barred.reason}")
         (defense,) = venue.defenses
@@ -92,7 +97,7 @@ def audit_defense(
 
 @dataclass
 class _Examination:
-    venue: Venue
+    venue: Venue[Material]
     arena: Arena
     defense: Player
     budget: Mapping[str, int | None]
@@ -154,7 +159,9 @@ class _Examination:
             if names := {index: name for index, name in pairs if chosen[index]}:
                 truth = {name: labels[index] for index, name in names.items()}
                 part = Shard(list(names), Batch(shard.clean.folder, tuple(names.values())), truth)
-                rounds.append(plan.Round(Job(player, part.clean, terms, epsilon, truth), part))
+                rounds.append(
+                    plan.Round(AttackJob(player, part.clean, terms, epsilon, truth), part)
+                )
         return rounds
 
     def _play(self, title: str, rounds: Mapping[Key, list[plan.Round]]) -> dict[Key, Flags]:

@@ -34,6 +34,10 @@ class Batch:
     def sorted_names(self) -> list[str]:
         return sorted(self.names)
 
+    @property
+    def paths(self) -> dict[str, Path]:
+        return {name: self.folder / name for name in self.names}
+
     @cached_property
     def digest(self) -> str:
         return digest_of(self.sorted_names)
@@ -57,15 +61,25 @@ class Shard:
     targets: dict[str, int]
 
 
+@dataclass(frozen=True, eq=False)
+class Material:
+    """The images that a contest is played on."""
+
+    dataset: Dataset
+    shards: list[Shard]
+
+
 def prepare_shards(
-    dataset: Dataset, size: int | None, store: Store, note: Callable[[str], None]
-) -> list[Shard]:
+    dataset: Dataset, size: int | None, store: Store, note: Callable[[str], None],
+    whole: bool = False,
+) -> list[Shard]:  # fmt: skip
     """Write the clean images anew, which drops their names, metadata and file times."""
+    most = len(dataset.examples) if whole else BATCH_IMAGES
     # Ids often go by class, and a batch of one class would give its labels away.
     order = sorted(range(len(dataset.examples)), key=lambda i: digest_of(dataset.examples[i].id))
     shards, sizes = [], set()
-    for first in range(0, len(order), BATCH_IMAGES):
-        indices = sorted(order[first : first + BATCH_IMAGES])
+    for first in range(0, len(order), most):
+        indices = sorted(order[first : first + most])
         examples = [dataset.examples[index] for index in indices]
         sources = Contents.of({str(i): e.path.resolve() for i, e in enumerate(examples)})
         key = digest_of("clean", sources.digest, size)
@@ -105,7 +119,7 @@ def _duplicates(dataset: Dataset, shards: list[Shard]) -> Iterator[str]:
     by_pixels: dict[str, list[Example]] = {}
     for shard in shards:
         for index, name in zip(shard.indices, shard.clean.names, strict=True):
-            by_pixels.setdefault(name.partition("_")[0], []).append(dataset.examples[index])
+            by_pixels.setdefault(images.mark_in(name), []).append(dataset.examples[index])
     groups = [group for group in by_pixels.values() if len(group) > 1]
     at_odds = [group for group in groups if len({example.label for example in group}) > 1]
     for found, remark in (

@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,9 +18,15 @@ from caad.entry import read_contents
 from caad.errors import CaadError, EntryError
 from caad.metadata import read_metadata
 from caad.tournament import load_tournament
-from caad.track import Track
+from caad.track import Kind
 
-STARTERS = {Track.ATTACK: "bim", Track.TARGETED: "bim", Track.DEFENSE: "classifier"}
+STARTERS = {
+    Kind.ATTACK: "bim",
+    Kind.TARGETED: "bim",
+    Kind.DEFENSE: "classifier",
+    Kind.POISONING: "coes",
+    Kind.TRAINING_DEFENSE: "plain_update",
+}
 FIRST_STEPS = 3  # So that the first try takes seconds on a CPU.
 REPLACED = ".replaced"
 
@@ -30,22 +36,22 @@ class Added:
     """`previous` is where the version that it replaced is kept."""
 
     folder: Path
-    tracks: list[Track]
+    kinds: list[Kind]
     previous: Path | None
 
 
-def new_entry(track: Track, name: str, baseline: str | None) -> Path:
-    """A copy of a baseline, for `track` alone."""
-    fitting = [n for n, folder in places.BASELINES.items() if track in read_metadata(folder).type]
-    chosen, baseline = baseline, baseline or STARTERS[track]
+def new_entry(kind: Kind, name: str, baseline: str | None) -> Path:
+    """A copy of a baseline, for `kind` alone."""
+    fitting = [n for n, folder in places.BASELINES.items() if kind in read_metadata(folder).type]
+    chosen, baseline = baseline, baseline or STARTERS[kind]
     if baseline not in fitting:
         raise CaadError(f"--from {baseline}: the baselines of this type are {', '.join(fitting)}.")
-    folder = _destination([track], name, advice="Choose another name.")
+    folder = _destination([kind], name, advice="Choose another name.")
     with tempfile.TemporaryDirectory() as scratch:
         draft = Path(scratch, "entry")
         Contents.of_folder(places.BASELINES[baseline]).copy_to(draft)
         metadata = json.loads((draft / "metadata.json").read_bytes())
-        metadata |= {"type": track, "description": f"Started from {baseline}"}
+        metadata |= {"type": kind, "description": f"Started from {baseline}"}
         if not chosen and "steps" in metadata["params"]:
             metadata["params"]["steps"] = FIRST_STEPS
         (draft / "metadata.json").write_text(
@@ -59,13 +65,23 @@ def new_entry(track: Track, name: str, baseline: str | None) -> Path:
 
 
 def _spell_out(baseline: str, main: Path) -> None:
-    """Where a baseline calls one of the kit's attacks, the copy gets its source to edit."""
-    method = places.KIT / "attacks" / f"{baseline}.py"
-    if method.is_file():
+    """Where a baseline calls one of the kit's methods, the copy gets its source to edit."""
+    for method in places.KIT.glob(f"*/{baseline}.py"):
         imports, _, body = method.read_text(encoding="utf-8").partition("\n\n\n")
-        launch = main.read_text(encoding="utf-8").rpartition("\n\n")[2]
-        text = f"{imports}\nfrom caadkit.entry import run_attack\n\n\n{body}\n\n{launch}"
-        main.write_text(text, encoding="utf-8")
+        *_, own_imports, launch = main.read_text(encoding="utf-8").split("\n\n")
+        runner = own_imports.splitlines()[-1]
+        main.write_text(f"{imports}\n{runner}\n\n\n{body}\n\n{launch}", encoding="utf-8")
+
+
+def usual_preset(folder: Path) -> str:
+    """The one that has a track for this entry."""
+    with suppress(EntryError):
+        return preset_for(read_metadata(folder).type[0])
+    return "quick"
+
+
+def preset_for(kind: Kind) -> str:
+    return "poisoning" if kind.poisoning else "quick"
 
 
 def add_entry(
@@ -133,8 +149,8 @@ def _only_entry(folder: Path, source: Path) -> Path:
 def check_place(folder: Path, replace: bool) -> None:
     """Whether a trained defense can go to `folder`."""
     advice = "Add --replace, which keeps the old version, or choose another --out."
-    if folder.parent.resolve() == _side([Track.DEFENSE]).resolve():
-        _destination([Track.DEFENSE], folder.name, advice=advice, replace=replace)
+    if folder.parent.resolve() == _side([Kind.DEFENSE]).resolve():
+        _destination([Kind.DEFENSE], folder.name, advice=advice, replace=replace)
     if os.path.lexists(folder) and not (replace and (folder / "metadata.json").is_file()):
         advice = "It is no entry to replace, so choose another --out." if replace else advice
         raise CaadError(f"{folder} exists already. {advice}")
@@ -142,11 +158,11 @@ def check_place(folder: Path, replace: bool) -> None:
         raise CaadError(f"--out {folder} names no folder of its own.")
 
 
-def _side(tracks: list[Track]) -> Path:
-    return Path("defenses" if Track.DEFENSE in tracks else "submissions")
+def _side(kinds: list[Kind]) -> Path:
+    return Path("defenses" if kinds[0].defends else "submissions")
 
 
-def _destination(tracks: list[Track], name: str, *, advice: str, replace: bool = False) -> Path:
+def _destination(kinds: list[Kind], name: str, *, advice: str, replace: bool = False) -> Path:
     """Refuses a name that would hide the entry, or stop a run by clashing with another."""
     unfit = not name.strip() or not name.isprintable() or len(name.encode()) > 200
     if unfit or "/" in name or name.startswith(places.HIDDEN):
@@ -155,10 +171,10 @@ def _destination(tracks: list[Track], name: str, *, advice: str, replace: bool =
             "does not start with . or __."
         )
     presets = [load_tournament(preset, {}).rules.enrolments() for preset in places.presets()]
-    ours = {each for preset in presets for track in tracks for each in preset.get(track, {})}
+    ours = {each for preset in presets for kind in kinds for each in preset.get(kind, {})}
     if name.casefold() in {*ours, "baselines", "failed", teams.ROSTER}:
         raise CaadError(f"The name {name} is taken by caad or its presets. Choose another.")
-    folder = _side(tracks) / name
+    folder = _side(kinds) / name
     beside = [path.absolute() for path in folder.parent.glob("*")]
     nested = [path for path in team_folders([]) if path.is_relative_to(folder.parent.absolute())]
     for other in beside + nested:

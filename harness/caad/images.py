@@ -78,15 +78,24 @@ def encode(pixels: Pixels, kind: str, options: Sequence[int]) -> memoryview:
     return cv2.imencode(f".{kind}", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), options)[1].data
 
 
+def mark_of(pixels: Pixels) -> str:
+    digest = hashlib.sha256(str(pixels.shape).encode())
+    digest.update(np.ascontiguousarray(pixels).data)
+    return digest.hexdigest()[:24]
+
+
+def mark_in(name: str) -> str:
+    """The `mark_of` an image that `write_batch` has named."""
+    return name.partition("_")[0]
+
+
 def write_batch(images: Iterable[Pixels], folder: Path) -> list[str]:
     """Write each image under a hash of its pixels and an occurrence number; return the names."""
     folder.mkdir()
     seen: Counter[str] = Counter()
     names = []
     for pixels in images:
-        digest = hashlib.sha256(str(pixels.shape).encode())
-        digest.update(np.ascontiguousarray(pixels).data)
-        stem = digest.hexdigest()[:24]
+        stem = mark_of(pixels)
         names.append(f"{stem}_{seen[stem]}.png")
         seen[stem] += 1
         (folder / names[-1]).write_bytes(encode(pixels, "png", _STORED_PNG))

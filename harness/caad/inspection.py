@@ -14,8 +14,7 @@ import numpy as np
 
 from caad import images
 from caad.batch import Batch
-from caad.data.labels import LabelSpace, stem_of, whole_number
-from caad.job import NO_ANSWER
+from caad.data.labels import NO_ANSWER, LabelSpace, stem_of, whole_number
 
 MAX_ANSWER_BYTES = 16 << 20
 
@@ -48,13 +47,13 @@ def clip_outputs(batch: Batch, output: Path, epsilon: int, folder: Path) -> Clip
     """Write one image per input into `folder`: the output clipped, or else the clean image."""
     faults: Counter[str] = Counter()
     excesses, changes = [], []
-    written = _images_by_stem(output)
+    written = images_by_stem(output)
 
     def scored() -> Iterator[images.Pixels]:
         for name in batch.sorted_names:
             clean = images.decode(batch.folder / name)
             try:
-                pixels = _read_output(output, written.get(stem_of(name), []), clean)
+                pixels = read_output(output, written.get(stem_of(name), []), clean)
             except images.BadImage as error:
                 faults[str(error)] += 1
                 pixels = clean
@@ -113,7 +112,7 @@ def count_written(path: Path) -> int:
     return (_read_plain_file(path, MAX_ANSWER_BYTES) or b"").count(b"\n")
 
 
-def _images_by_stem(output: Path) -> dict[str, list[str]]:
+def images_by_stem(output: Path) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     with suppress(OSError), os.scandir(output) as items:
         for item in items:
@@ -122,7 +121,7 @@ def _images_by_stem(output: Path) -> dict[str, list[str]]:
     return found
 
 
-def _read_output(output: Path, names: list[str], clean: images.Pixels) -> images.Pixels:
+def read_output(output: Path, names: list[str], clean: images.Pixels) -> images.Pixels:
     """Of several files for one input, the PNG counts."""
     if not names:
         raise images.BadImage("is missing")

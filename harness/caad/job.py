@@ -1,21 +1,29 @@
 """A job is one entry on one batch at one epsilon. Its key covers all that can change its result."""
 
+from abc import ABC, abstractmethod
 from array import array
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
+
+import numpy as np
 
 from caad.batch import Batch
 from caad.contents import Contents, digest_of
 from caad.data.labels import LabelSpace
 from caad.entry import Entry
+from caad.inspection import count_written
 from caad.models import Model
 from caad.runtimes.runtime import Limits
+from caad.runtimes.supervision import Outcome
+from caad.scores import Labels
 from caad.status import Status
 from caad.tournament import Allowances
 
-NO_ANSWER = -1
+Layout = Mapping[str, Path | str]
+"""For each relative path, the file to copy there or the text to write."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,20 +83,66 @@ class Player:
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
-    """Defenses have no `epsilon`, and only targeted attacks have `targets`."""
+class Job(ABC):
+    """Each type of entry has a subclass, which says what it receives and how it is checked.
+
+    The entry writes into the folder `OUTPUT`. If it is trusted and the type `SHARES`, one launch
+    may serve several jobs. Only attacks have an `epsilon`.
+    """
 
     player: Player
     batch: Batch
     conditions: Conditions
     epsilon: int | None = None
-    targets: dict[str, int] | None = None
+
+    OUTPUT: ClassVar[str] = "output_data"
+    SHARES: ClassVar[bool] = True
+
+    @property
+    def given(self) -> object:
+        """For the key: all that the entry gets beside the batch and epsilon."""
+        return None
+
+    @property
+    def images(self) -> int:
+        """The size of the work."""
+        return len(self.batch.names)
+
+    def arguments(self, output: Path) -> list[str]:
+        """Those that follow the input folder."""
+        return [str(output)]
+
+    @classmethod
+    @abstractmethod
+    def layout(cls, launch: Sequence[Self]) -> Layout:
+        """The input folder."""
+
+    @classmethod
+    def output_folders(cls, launch: Sequence[Self]) -> list[str]:
+        """Those that the entry finds ready in its output folder."""
+        return []
+
+    @classmethod
+    def written(cls, launch: Sequence[Self], output: Path) -> int:
+        """How many of the launch's images are done so far."""
+        return count_written(output)
+
+    @classmethod
+    @abstractmethod
+    def judge(
+        cls, launch: Sequence[Self], outcome: Outcome, output: Path, folders: Sequence[Path]
+    ) -> list["Result"]:
+        """The result of each job. The images that count go to `images` in its folder."""
+
+    def amendments(self, result: "Result", folder: Path) -> dict[str, object]:
+        """The fields that a result lacks because an earlier caad stored it, in `folder`."""
+        return {}
 
     @cached_property
     def key(self) -> str:
         player, conditions = self.player, self.conditions
         software = conditions.runtime, player.image, player.kit and player.kit.digest
-        inputs = self.batch.digest, self.targets, vars(conditions.space), self.epsilon
+        inputs = self.batch.digest, self.given, vars(conditions.space), self.epsilon
         return digest_of(player.digest, inputs, self.seed, conditions.device, software)
 
     @property
@@ -98,7 +152,11 @@ class Job:
 
     @property
     def limits(self) -> Limits:
-        return self.conditions.limits(len(self.batch.names))
+        return self.conditions.limits(self.images)
+
+
+def image_count(jobs: Sequence[Job]) -> int:
+    return sum(job.images for job in jobs)
 
 
 @cache
@@ -109,6 +167,7 @@ def _own_seed(seed: int, player: str) -> int:
 @dataclass(frozen=True)
 class Result:
     """`images` (an attack's, after clipping) and `answers` follow the batch's sorted names.
+    A poisoning attack has as many `images` as it made, and their labels as its `answers`.
 
     `linf` is the largest change of any value in the images, and `rms` the mean of each image's
     root mean square change, both in levels.
@@ -140,6 +199,10 @@ class Result:
 
     def to_record(self) -> dict[str, Any]:
         return vars(self) | {"limits": asdict(self.limits), "answers": self.answers.tolist()}
+
+    def answers_to(self, batch: Batch) -> Labels:
+        """In the order of the batch's `names`."""
+        return np.asarray(self.answers, np.int32)[batch.data_order]
 
     def holds_for(self, job: Job) -> bool:
         """Whether running the job under today's limits could be expected to give this again."""

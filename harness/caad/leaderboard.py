@@ -1,78 +1,62 @@
-"""The leaderboard: each entry's figures, with its time and what went wrong."""
+"""What all leaderboards share: ranks with their ranges, each entry's conduct, and the order."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from caad import scores
+from caad.bootstrap import Sample
 from caad.contest import Contest
-from caad.job import Player
-from caad.ranking import rank_entries
-from caad.standing import NO_JUDGE, Level, Standing
+from caad.job import Player, image_count
+from caad.standing import NO_JUDGE, Figures, Standing
 from caad.status import Status
 from caad.track import Track
 
-
-def standings(contest: Contest) -> list[Standing]:
-    """Track by track, the best first."""
-    overall = rank_entries(contest, scores.ALL)
-    by_epsilon = {
-        epsilon: rank_entries(contest, slice(e, e + 1)) if len(contest.epsilons) > 1 else overall
-        for e, epsilon in enumerate(contest.epsilons)
-    }
-    shifts = _shifts(contest)
-    rows = [
-        Standing(track=entry.track, entry=entry.name, status=Status.INVALID, detail=entry.reason)
-        for entry in contest.barred
-    ]
-    for player, figures in overall.items():
-        levels = [Level(**vars(at[player]), epsilon=epsilon) for epsilon, at in by_epsilon.items()]
-        row = Standing(**vars(figures), status=Status.OK, by_epsilon=levels)
-        rows.append(_with_conduct(row, player, contest, shifts.get(player)))
-    tracks = list(Track)
-    return sorted(rows, key=lambda r: (tracks.index(Track(r.track)), r.rank or np.inf, r.entry))
+Row = TypeVar("Row", bound=Figures)
+Full = TypeVar("Full", bound=Standing)
 
 
-def _shifts(contest: Contest) -> dict[Player, int | None]:
-    """By how much each entry's labels are off. An attack's show in sound defenses' answers."""
-    answers = contest.answers
-    of_defenses = [scores.label_shift(clean, answers.labels) for clean in answers.clean]
-    sound = np.array([shift == 0 for shift in of_defenses], bool)
-    shifts = dict(zip(contest.defenses, of_defenses, strict=True))
-    for attack, said in zip(contest.attacks, answers.adversarial, strict=True):
-        if attack.entry.track is Track.TARGETED:
-            strongest = scores.changed_answers(said[sound, -1], answers.labels)
-            heard = (scores.label_shift(each, answers.targets) for each in strongest)
-            shifts[attack] = scores.agreed_shift(heard)
-    return shifts
+def placed(rows: Sequence[Row], tallies: Sequence[scores.Tally]) -> Iterator[Row]:
+    """The rows of one track, with their ranks and intervals."""
+    sample = Sample(
+        points=np.array([tally.by_image for tally in tallies], float),
+        answers=np.array([tally.per_image for tally in tallies], float),
+    )
+    ranks = scores.ranks([tally.rate for tally in tallies])
+    places = zip(ranks, sample.rank_ranges(), sample.intervals().round(6).tolist(), strict=True)
+    for row, (rank, (best, worst), (low, high)) in zip(rows, places, strict=True):
+        yield replace(row, rank=rank, rank_low=best, rank_high=worst, ci_low=low, ci_high=high)
 
 
-def _with_conduct(row: Standing, player: Player, contest: Contest, shift: int | None) -> Standing:
+def with_rates(row: Row, tally: scores.Tally, opponents: Iterable[str]) -> Row:
+    fewest, hardest = min(zip(tally.by_opponent.tolist(), opponents, strict=True))
+    rate, worst = (
+        scores.share(tally.points, tally.answers),
+        scores.share(fewest, tally.per_opponent),
+    )
+    return replace(row, rate=rate, worst_case=worst, worst_opponent=hardest)
+
+
+def with_conduct(
+    row: Full, player: Player, contest: Contest, remarks: Sequence[str], shift: int | None
+) -> Full:
+    """With its time and what went wrong. `shift` is by how much its labels are off."""
     entry, jobs = player.entry, contest.jobs[player]
     results = [contest.results[key] for key in jobs]
     telling = max(results, key=lambda r: (r.status is not Status.OK, bool(r.detail)))
-    status, details = telling.status, [telling.detail]
+    status, details = telling.status, [telling.detail, *remarks]
     seconds = sum(result.seconds for result in results)
-    if entry.track is Track.DEFENSE:
+    if entry.track.defends:
         index = contest.defenses.index(player)
-        right = contest.answers.right_when_clean[index]
-        judge = bool(contest.judges[index])
-        row = replace(row, clean_accuracy=scores.share(right.sum(), len(right)), judge=judge)
-        if missing := contest.answers.missing[index]:
+        row = replace(row, judge=bool(contest.judges[index]))
+        if missing := contest.missing[index]:
             details.append(f"{missing} answers missing or invalid")
-        if not judge:
+        if not row.judge:
             details.append(NO_JUDGE)
-    else:
-        clipped = sum(result.clipped for result in results)
-        replaced = sum(result.replaced for result in results)
-        row = replace(row, clipped=clipped, replaced=replaced)
-        if replaced:
-            details.append(f"{replaced} images replaced by the clean ones")
-        if clipped:
-            excess = max(result.largest_excess for result in results)
-            details.append(f"{clipped} images clipped, by up to {excess} levels")
     if shift:
-        details.append(contest.dataset.space.explain_shift(shift, entry.track is Track.TARGETED))
+        details.append(contest.dataset.space.explain_shift(shift, not entry.track.defends))
         status = Status.OFF_BY_ONE if status is Status.OK else status
     if row.rank is None:
         status = Status.UNSCORED
@@ -81,8 +65,20 @@ def _with_conduct(row: Standing, player: Player, contest: Contest, shift: int | 
         row,
         status=status,
         seconds=round(seconds, 2),
-        seconds_per_image=scores.share(seconds, sum(len(job.batch.names) for job in jobs.values())),
+        seconds_per_image=scores.share(seconds, image_count([*jobs.values()])),
         team=entry.team,
         isolated=contest.isolated,
         detail="; ".join(filter(None, details)),
+    )
+
+
+def in_order(rows: Iterable[Full], kind: type[Full], contest: Contest) -> list[Full]:
+    """With the barred entries too: track by track, the best first."""
+    barred = [
+        kind(track=entry.track, entry=entry.name, status=Status.INVALID, detail=entry.reason)
+        for entry in contest.barred
+    ]
+    tracks = list(Track)
+    return sorted(
+        [*barred, *rows], key=lambda r: (tracks.index(Track(r.track)), r.rank or np.inf, r.entry)
     )

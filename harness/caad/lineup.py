@@ -7,29 +7,33 @@ from pathlib import Path
 
 from caad import places, teams
 from caad.contents import Contents
+from caad.data.labels import some
 from caad.discovery import is_teams_link, team_folders
 from caad.entry import Barred, Entry, Traits, read_contents, read_traits
 from caad.errors import CaadError, EntryError
 from caad.metadata import check_parameters, read_metadata
 from caad.options import Options
 from caad.tournament import Enrolment, Tournament
-from caad.track import Track
+from caad.track import Kind, Track
 
 Lineup = list[Entry | Barred]
 
 
-def assemble(tournament: Tournament, options: Options, dropped: bool = True) -> Lineup:
+def assemble(
+    tournament: Tournament, options: Options, dropped: bool = True,
+    note: Callable[[str], None] = lambda text: None,
+) -> Lineup:  # fmt: skip
     """Every entry of the run. With no `entries`, the `dropped` team folders are those here."""
     lineup: Lineup = []
     read = cache(_read)  # A sweep enters one folder many times, and its weights are hashed once.
-    for track, enrolments in tournament.rules.enrolments().items():
+    for kind, enrolments in tournament.rules.enrolments().items():
         for name, enrolment in enrolments.items():
             try:
                 folder = _locate(enrolment.entry or name, tournament.folder)
                 if options.baselines or folder not in places.BASELINES.values():
-                    lineup += _enter(folder, name, track, enrolment, tournament, read)
+                    lineup += _enter(folder, name, kind, enrolment, tournament, read)
             except ValueError as error:
-                raise CaadError(f"[{track}s.{name}] in {tournament.name}: {error}") from None
+                raise CaadError(f"[{kind.table}.{name}] in {tournament.name}: {error}") from None
 
     enrolled = {(entry.folder, entry.track) for entry in lineup}
     barred = {entry.folder for entry in lineup if isinstance(entry, Barred)}
@@ -41,9 +45,20 @@ def assemble(tournament: Tournament, options: Options, dropped: bool = True) -> 
         lineup += [
             e for e in found if (e.folder, e.track) not in enrolled and e.folder not in barred
         ]
-    _check_names(lineup)
     check_known("build", tournament.rules.build, [entry.name for entry in lineup])
-    return _with_consents(_with_teams(lineup, tournament), tournament, options)
+    lineup = _with_consents(_with_teams(lineup, tournament), tournament, options)
+    playing = [entry for entry in lineup if entry.track in tournament.rules.tracks]
+    active = {entry.folder for entry in playing}
+    if idle := {entry.folder: entry.name for entry in lineup if entry.folder not in active}:
+        note(f"Not playing, as this tournament has no track for them: {some([*idle.values()])}")
+    _check_names(playing)
+    return playing
+
+
+def baseline_entry(name: str, track: Track, tournament: Tournament) -> Lineup:
+    """With its defaults, whether or not the tournament lists it."""
+    found = _enter(places.BASELINES[name], name, track.kind, Enrolment(), tournament, _read)
+    return [entry for entry in found if entry.track is track]
 
 
 def without_rivals(tournament: Tournament, folder: Path) -> Tournament:
@@ -55,8 +70,8 @@ def without_rivals(tournament: Tournament, folder: Path) -> Tournament:
         return entry in places.BASELINES or path.resolve() == folder.resolve()
 
     tables = {
-        f"{track}s": {name: each for name, each in enrolments.items() if stays(name, each)}
-        for track, enrolments in tournament.rules.enrolments().items()
+        kind.table: {name: each for name, each in enrolments.items() if stays(name, each)}
+        for kind, enrolments in tournament.rules.enrolments().items()
     }
     names = {folder.resolve().name}.union(*tables.values())
     build = [name for name in tournament.rules.build if name in names]
@@ -111,16 +126,17 @@ def _read(folder: Path) -> tuple[Contents, Traits]:
 
 
 def _enter(
-    folder: Path, name: str, track: Track | None, enrolment: Enrolment, tournament: Tournament,
+    folder: Path, name: str, kind: Kind | None, enrolment: Enrolment, tournament: Tournament,
     read: Callable[[Path], tuple[Contents, Traits]],
 ) -> Lineup:  # fmt: skip
-    """The folder in `track`, or in each that it declares. ValueError is the tournament's fault."""
-    tracks = [track or (Track.DEFENSE if "defense" in folder.parent.name else Track.ATTACK)]
+    """The folder as a `kind`, or as each that it declares. ValueError is the tournament's fault."""
+    likeliest = tournament.rules.tracks[-1 if "defense" in folder.parent.name else 0]
+    tracks = kind.tracks if kind else [likeliest]
     try:
         metadata = read_metadata(folder)
-        if track and track not in metadata.type:
-            raise ValueError(f"the type of {folder} is {' and '.join(metadata.type)}, not {track}")
-        tracks = [track] if track else metadata.type
+        if kind and kind not in metadata.type:
+            raise ValueError(f"the type of {folder} is {' and '.join(metadata.type)}, not {kind}")
+        tracks = [track for each in ([kind] if kind else metadata.type) for track in each.tracks]
         contents, traits = read(folder)
     except EntryError as error:
         return [Barred(name, track, folder, str(error)) for track in tracks]

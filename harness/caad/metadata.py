@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, f
 
 from caad.contents import inside
 from caad.errors import EntryError, explain
-from caad.tournament import Names, OneOrMore
-from caad.track import Track
+from caad.schema import Names, OneOrMore
+from caad.track import Kind
 
 OUR_IMAGE = "caad-entry"
 MAX_BYTES = 1 << 16
@@ -21,7 +21,7 @@ class Metadata(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    type: Annotated[list[Track], OneOrMore] = Field(min_length=1)
+    type: Annotated[list[Kind], OneOrMore] = Field(min_length=1)
     entry_point: str = Field(pattern=r"^[^\x00]+$")
     container: str | None = None
     container_gpu: str | None = None
@@ -33,10 +33,10 @@ class Metadata(BaseModel):
 
     @field_validator("type")
     @classmethod
-    def _one_side(cls, tracks: list[Track]) -> list[Track]:
-        if Track.DEFENSE in tracks and set(tracks) != {Track.DEFENSE}:
+    def _one_side(cls, kinds: list[Kind]) -> list[Kind]:
+        if len({kind.defends for kind in kinds}) > 1:
             raise ValueError("an entry cannot both attack and defend")
-        return list(dict.fromkeys(tracks))
+        return list(dict.fromkeys(kinds))
 
     @field_validator("params")
     @classmethod

@@ -56,10 +56,10 @@ class ModelShelf:
 
     def for_entry(self, entry: Entry) -> tuple[Model, ...]:
         if entry.models is not None:
-            return tuple(map(self._organisers, entry.models))
+            return tuple(map(self.organisers, entry.models))
         return tuple(self._teams(name, entry) for name in entry.metadata.models)
 
-    def _organisers(self, name: str) -> Model:
+    def organisers(self, name: str) -> Model:
         source = self._replacements.get(name, name)
         folder = self._base / places.expanded(source)
         try:
@@ -73,7 +73,7 @@ class ModelShelf:
 
     def _teams(self, name: str, entry: Entry) -> Model:
         if name in self._replacements:
-            return self._organisers(name)
+            return self.organisers(name)
         try:
             folder = entry.folder / name
             if not _is_local(name, folder):

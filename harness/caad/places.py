@@ -23,10 +23,12 @@ BASELINES = {
         "submissions": (
             *("noop", "random_noise", "fgsm", "bim", "pgd", "mi_fgsm", "ni_fgsm", "ensemble"),
             *("sparse", "feature", "toshi_k", "sangxia", "nwsec", "cw", "champion"),
+            *("clean_update", "label_flip", "gradient_poison", "coeg", "coes"),
         ),
         "defenses": (
             *("classifier", "ensemble_vote", "jpeg", "bit_depth", "median", "resize_pad"),
             *("pipeline", "smoothing", "gradient_masking"),
+            *("plain_update", "drop_high_loss", "clip_gradients"),
         ),
     }.items()
     for name in names

@@ -8,17 +8,17 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 
-from caad import inspection, judging, staging
+from caad import staging
 from caad.errors import CaadError
+from caad.findings import Finding, Verdict
 from caad.job import Job, Result
-from caad.plan import Launch, plan_launches
+from caad.launches import Launch, plan_launches
 from caad.reporter import Reporter
 from caad.runtimes.runtime import Runtime, Slot
 from caad.runtimes.supervision import POLL_SECONDS, Outcome, run
 from caad.slots import LocalSlots
 from caad.status import Status
 from caad.store import Store, remove_tree
-from caad.track import Track
 
 CROWDED_OUT = (Status.TIMEOUT, Status.MEMORY)
 HOGGING = (Status.DISK, Status.PROCESSES)
@@ -59,6 +59,14 @@ class Arena:
         log = "".join(f"\n  | {line}" for line in self.store.log_end(job.key))
         return f"{result.status}: {result.detail}" + (f". Its log ends:{log}" if log else "")
 
+    def finding(self, job: Job) -> Finding:
+        """How a job that has been played ended."""
+        result = self.results[job.key]
+        if result.status is not Status.OK:
+            return Finding(Verdict.FAIL, "run", self.trouble(job))
+        verdict = Verdict.NOTE if result.detail else Verdict.OK
+        return Finding(verdict, "run", result.detail or "ended well")
+
     def _reuse(self, job: Job) -> bool:
         if job.key in self.played:
             return True
@@ -68,9 +76,9 @@ class Arena:
         result = Result.from_record(record)
         if not result.holds_for(job) or (result.status is not Status.OK and "failed" in self.rerun):
             return False
-        if result.images and result.rms is None:
-            result = judging.measure_stored(job, result, self.store.folder(job.key) / "images")
-            self.store.amend(job.key, {"linf": result.linf, "rms": result.rms})
+        if lacking := job.amendments(result, self.store.folder(job.key)):
+            self.store.amend(job.key, lacking)
+            result = Result.from_record(record | lacking)
         self.results[job.key] = result
         return True
 
@@ -107,16 +115,16 @@ class Arena:
         )
 
     def _launch(self, launch: Launch, slot: Slot, cancelled: threading.Event, last: bool) -> bool:
-        defends, hogs = launch[0].player.entry.track is Track.DEFENSE, len(self._hogs)
+        kind, hogs = type(launch[0]), len(self._hogs)
         with self.store.scratch() as workspace, self.store.scratch() as kept:
-            output = workspace / (staging.ANSWERS if defends else staging.ATTACK_OUTPUT)
+            output = workspace / kind.OUTPUT
             command = staging.stage(launch, workspace, self.runtime, slot)
 
             free: list[int] = []
 
             def tick() -> None:
                 free.append(shutil.disk_usage(workspace).free)
-                self.reporter.advance(launch, inspection.count_written(output))
+                self.reporter.advance(launch, kind.written(launch, output))
 
             outcome = run(self.runtime, command, cancelled, tick)
             hogged = outcome.status in HOGGING
@@ -131,10 +139,7 @@ class Arena:
             for folder in folders:
                 folder.mkdir()
                 (folder / "log.txt").write_text(outcome.log, encoding="utf-8")
-            if defends:
-                results = judging.judge_defense(launch, outcome, output)
-            else:
-                results = [judging.judge_attack(launch[0], outcome, output, folders[0] / "images")]
+            results = kind.judge(launch, outcome, output, folders)
             failed = any(result.status is not Status.OK for result in results)
             starved = failed and not hogged and len(self._hogs) > hogs and not last
             if not starved:

@@ -1,22 +1,23 @@
 """Mistakes of the organiser's that stop a run before its first attack."""
 
-from collections.abc import Callable
+from typing import Any
 
-from caad import places, plan
+from caad import places
 from caad.contents import inside
 from caad.entry import Entry
 from caad.errors import CaadError
+from caad.evasion import plan
+from caad.job import Player
 from caad.lineup import Lineup, check_known
 from caad.options import Options
 from caad.play import Arena
 from caad.scores import agreed_shift, label_shift
 from caad.tournament import Tournament
-from caad.track import Track
-from caad.venue import Venue
+from caad.venue import Note, Venue
 
 
 def check_lineup(lineup: Lineup, tournament: Tournament, options: Options) -> None:
-    defenses = [entry.name for entry in lineup if entry.track is Track.DEFENSE]
+    defenses = [entry.name for entry in lineup if entry.track.defends]
     if not defenses or len(defenses) == len(lineup):
         side, folder = ("attack", "submissions") if defenses else ("defense", "defenses")
         raise CaadError(
@@ -31,7 +32,7 @@ def check_lineup(lineup: Lineup, tournament: Tournament, options: Options) -> No
 def check_entries(lineup: Lineup, tournament: Tournament, options: Options) -> None:
     entries = [entry for entry in lineup if isinstance(entry, Entry)]
     models = [name for entry in entries for name in entry.models or entry.metadata.models]
-    check_known("--model", options.models, models)
+    check_known("--model", options.models, models + tournament.rules.common_models)
     private = {"--out": options.out}
     if tournament.rules.dataset not in places.dataset_descriptors():
         private["--dataset"] = tournament.dataset_path
@@ -44,15 +45,18 @@ def check_entries(lineup: Lineup, tournament: Tournament, options: Options) -> N
                 )
 
 
-def check_labels(venue: Venue, arena: Arena, vouched: bool, note: Callable[[str], None]) -> None:
-    """Before any attack, let defenses classify clean images, to see if the labels are off by one.
+def check_labels(venue: Venue[Any], defenses: list[Player], arena: Arena, note: Note) -> None:
+    """Before any attack, let `defenses` classify clean images, to see if the labels are off by one.
 
     The lightest baseline is enough. With none, the teams' defenses are heard, unless the organiser
-    has `vouched` for the first label: those that disagree are then named on the leaderboard.
+    has vouched for the first label: those that disagree are then named on the leaderboard.
     """
     dataset, shard = venue.dataset, venue.shards[0]
-    baselines = sorted((d for d in venue.defenses if d.entry.baseline), key=lambda d: d.effort)
-    witnesses = baselines[:1] or ([] if vouched else venue.defenses)
+    if dataset.public:
+        return
+    vouched = venue.rules.first_label is not None
+    baselines = sorted((d for d in defenses if d.entry.baseline), key=lambda d: d.effort)
+    witnesses = baselines[:1] or ([] if vouched else defenses)
     games = plan.plan_clean_games(witnesses, [shard], venue.terms)
     arena.play("Checking the labels", [game.job for game in games])
     labels = [dataset.examples[index].label for index in shard.indices]

@@ -5,23 +5,23 @@ import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
-from caad import plan, preflight, teams
+from caad import preflight, teams
 from caad.contest import Contest
+from caad.disciplines import discipline_of
 from caad.discovery import packed_entries
 from caad.errors import CaadError
-from caad.leaderboard import standings
 from caad.lineup import assemble
 from caad.options import Options
-from caad.output.classifications import CLASSIFICATIONS, MOST_ROWS_UNASKED
 from caad.output.export import export
 from caad.output.record import describe_run
 from caad.play import Arena
-from caad.ranking import pair_rows
 from caad.reporter import Reporter
 from caad.results import Results
 from caad.status import Status
 from caad.tournament import Tournament
+from caad.track import Kind
 from caad.venue import Venue, open_venue
 
 
@@ -33,15 +33,16 @@ def run_tournament(tournament: Tournament, options: Options, reporter: Reporter)
         notes.append(text)
         reporter.note(text)
 
-    lineup = assemble(tournament, options)
+    lineup = assemble(tournament, options, note=note)
     for archive in packed_entries(options.entries):
         note(f"{archive.name} is packed, and does not play: caad add {shlex.quote(str(archive))}")
     for roster in teams.unread({entry.folder.parent for entry in lineup}, tournament.folder):
         note(f"{roster} is not read. Teams count only in this folder, or the tournament file's.")
     preflight.check_lineup(lineup, tournament, options)
 
-    with open_venue(tournament, options, lineup, reporter, note) as venue:
-        store, shards, terms = venue.store, venue.shards, venue.terms
+    discipline = discipline_of(rules)
+    lineup += discipline.officials(tournament)
+    with open_venue(tournament, options, lineup, discipline.gather, reporter, note) as venue:
         summary = (
             f"{tournament.name}: {len(venue.dataset.examples)} images of {venue.dataset.name}, "
             f"epsilon {', '.join(map(str, rules.epsilon))}, {venue.description}"
@@ -50,28 +51,10 @@ def run_tournament(tournament: Tournament, options: Options, reporter: Reporter)
         for caveat in _caveats(venue):
             note(caveat)
 
-        arena = Arena(store, venue.runtime, venue.slots, reporter, options.rerun)
-        if not venue.dataset.public:
-            preflight.check_labels(venue, arena, vouched=rules.first_label is not None, note=note)
-        rounds = plan.plan_rounds(venue.attacks, shards, rules.epsilon, terms)
-        arena.play("Attacks", (round_.job for round_ in rounds))
-        games = plan.plan_clean_games(venue.defenses, shards, terms)
-        games += plan.plan_games(venue.defenses, rounds, arena.results, store)
-        arena.play("Defenses", (game.job for game in games))
-
-        contest = Contest(
-            venue.dataset, rules.epsilon, venue.attacks, venue.defenses, venue.barred, rounds,
-            games, arena.results, rules.judges, venue.runtime.isolated,
-        )  # fmt: skip
-        for news in _news_of_jobs(contest, arena, options):
+        arena = Arena(venue.store, venue.runtime, venue.slots, reporter, options.rerun)
+        scored = discipline.play(venue, arena, options, note)
+        for news in _news_of_jobs(scored.contest, arena, options):
             note(news)
-        answers = contest.answers.adversarial.size
-        listed = options.all_classifications or answers <= MOST_ROWS_UNASKED
-        if not listed:
-            note(
-                f"{CLASSIFICATIONS} is not written, since it would have {answers:,} rows. To get "
-                "it, run again with --all-classifications; the stored jobs are reused."
-            )
         settings = {
             "tournament": tournament.name,
             "command": list(options.command_line),
@@ -82,14 +65,15 @@ def run_tournament(tournament: Tournament, options: Options, reporter: Reporter)
             "seconds": round(time.monotonic() - clock, 2),
             "runtime": venue.runtime.name,
             "slots": venue.slots.width,
-            **rules.model_dump(exclude={"attacks", "targeted_attacks", "defenses"}),
+            **rules.model_dump(exclude={"poisoning", *(kind.table for kind in Kind)}),
         }
         record = describe_run(
-            contest, settings=settings, devices=venue.devices, played=arena.played, notes=notes
-        )
-        pairs = list(pair_rows(contest))
-        results = Results(options.out, summary, standings(contest), pairs, record)
-        return export(results, contest if listed else None, store, reporter.note)
+            scored.contest, venue.shards,
+            settings=settings, devices=venue.devices, played=arena.played, notes=notes,
+        )  # fmt: skip
+        tables = list(scored.leaderboard), list(scored.pairs)
+        results = Results(options.out, summary, *tables, record | scored.record)
+        return export(results, scored.listing, venue.store, reporter.note)
 
 
 def check_scored(results: Results) -> None:
@@ -100,7 +84,7 @@ def check_scored(results: Results) -> None:
         raise CaadError("No attack could play, so the defenses are unscored.")
 
 
-def _caveats(venue: Venue) -> Iterator[str]:
+def _caveats(venue: Venue[Any]) -> Iterator[str]:
     yield from venue.runtime.caveats
     entries = [player.entry for player in (*venue.attacks, *venue.defenses)]
     if venue.dataset.public and not all(entry.trusted for entry in entries):

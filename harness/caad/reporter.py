@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from caad.job import Result
-from caad.plan import Launch
+from caad.launches import Launch
 
 TrainingNews = Callable[[int, int, list[dict[str, Any]]], None]
 """Takes the batches done, their total, and the figures of each finished epoch."""

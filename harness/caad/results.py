@@ -11,7 +11,15 @@ from typing import Any
 from caad import places
 from caad.errors import CaadError
 from caad.output.views import as_markdown
-from caad.standing import Level, Pair, Standing
+from caad.standing import (
+    BudgetLevel,
+    Level,
+    PoisoningStanding,
+    Standing,
+    Update,
+    read_pair,
+    read_standing,
+)
 from caad.track import Track
 
 RECORD = "run.json"
@@ -20,12 +28,15 @@ RUN_FORMAT = 1
 
 @dataclass(frozen=True)
 class Results:
-    """`record` is the rest of run.json. A notebook shows the leaderboards."""
+    """`record` is the rest of run.json. A notebook shows the leaderboards.
+
+    Each of `pairs` is a `Pair` or, after a poisoning tournament, a `PoisoningPair`.
+    """
 
     folder: Path
     summary: str
     leaderboard: list[Standing] = field(repr=False)
-    pairs: list[Pair] = field(repr=False)
+    pairs: list[Any] = field(repr=False)
     record: dict[str, Any] = field(repr=False)
 
     @property
@@ -33,9 +44,22 @@ class Results:
         return [level for row in self.leaderboard for level in row.by_epsilon]
 
     @property
+    def by_budget(self) -> list[BudgetLevel]:
+        rows = (row for row in self.leaderboard if isinstance(row, PoisoningStanding))
+        return [level for row in rows for level in row.by_budget]
+
+    @property
+    def updates(self) -> list[Update]:
+        return [Update(**row) for row in self.record.get("updates", [])]
+
+    @property
+    def poisoning(self) -> bool:
+        return "poisoning" in self.record
+
+    @property
     def defenses(self) -> list[str]:
         """Those that played, in the order of the matrices' columns and the examples' answers."""
-        return [e["name"] for e in self.record["entries"] if e["track"] == Track.DEFENSE]
+        return [e["name"] for e in self.record["entries"] if Track(e["track"]).defends]
 
     def standing(self, track: str, entry: str) -> Standing:
         rows = {(row.track, row.entry): row for row in self.leaderboard}
@@ -66,8 +90,8 @@ def load(out: str | PathLike[str]) -> Results:
         record = dict(json.loads(path.read_bytes()))
         if record["format"] > RUN_FORMAT:
             raise CaadError(f"{path} was written by a newer caad. Upgrade to read it.")
-        leaderboard = [_standing(**row) for row in record.pop("leaderboard")]
-        pairs = [Pair(**row) for row in record.pop("pairs", [])]
+        leaderboard = list(map(read_standing, record.pop("leaderboard")))
+        pairs = list(map(read_pair, record.pop("pairs", [])))
         return Results(path.parent, str(record.pop("summary")), leaderboard, pairs, record)
 
 
@@ -77,8 +101,3 @@ def _damage_named(path: Path) -> Iterator[None]:
         yield
     except (ValueError, LookupError, TypeError) as error:
         raise CaadError(f"{path} is damaged, or not caad's: {error!r}") from None
-
-
-def _standing(**row: Any) -> Standing:
-    row["by_epsilon"] = [Level(**level) for level in row.get("by_epsilon", [])]
-    return Standing(**row)

@@ -67,11 +67,14 @@ class Tally:
     per_opponent: int
 
     @classmethod
-    def of(cls, points: Flags) -> "Tally":
-        """`points` is (opponents, epsilons, images)."""
+    def of(cls, points: Flags | Counts, most: int = 1) -> "Tally":
+        """`points` is (opponents, epsilons, images), each out of `most`.
+
+        In poisoning, budgets and cases stand for epsilons and images.
+        """
         opponents, epsilons, images = points.shape
         sums = points.sum(axis=(1, 2)), points.sum(axis=(0, 1))
-        return cls(*sums, opponents * epsilons, epsilons * images)
+        return cls(*sums, most * opponents * epsilons, most * epsilons * images)
 
     @property
     def points(self) -> int:

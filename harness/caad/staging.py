@@ -8,19 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from caad.entry import as_unix
-from caad.job import Job
+from caad.job import Job, Layout
+from caad.launches import Launch
 from caad.models import Model
 from caad.places import KIT
-from caad.plan import Launch
 from caad.runtimes.runtime import Command, Mount, Runtime, Slot
-from caad.track import Track
 
 # The original toolkit's paths, which some entries have written into them.
 CODE = "code"
 INPUT = "input_images"
-ATTACK_OUTPUT = "output_images"
-DEFENSE_OUTPUT = "output_data"
-ANSWERS = f"{DEFENSE_OUTPUT}/result.csv"
 
 FILE_TIME = 1_500_000_000
 
@@ -28,15 +24,15 @@ FILE_TIME = 1_500_000_000
 def stage(launch: Launch, workspace: Path, runtime: Runtime, slot: Slot) -> Command:
     job = launch[0]
     player, entry, root = job.player, job.player.entry, runtime.root(workspace)
-    defends = entry.track is Track.DEFENSE
-    output = DEFENSE_OUTPUT if defends else ATTACK_OUTPUT
+    output = job.OUTPUT
 
     entry.contents.copy_to(workspace / CODE)
     for name in entry.traits.windows_scripts:
         copy = workspace / CODE / name
         copy.write_bytes(as_unix(copy.read_bytes()))
-    _copy_inputs(launch, workspace / INPUT)
-    (workspace / output).mkdir()
+    _lay_out(job.layout(launch), workspace / INPUT)
+    for name in ("", *job.output_folders(launch)):
+        (workspace / output / name).mkdir()
     mounts = [
         Mount(workspace / name, name, writable=name != INPUT) for name in (CODE, INPUT, output)
     ]
@@ -59,8 +55,7 @@ def stage(launch: Launch, workspace: Path, runtime: Runtime, slot: Slot) -> Comm
 
     script = f"./{entry.metadata.entry_point}"
     argv = ["python3", script] if script.endswith(".py") else [script]
-    argv += [str(root / INPUT), str(root / (ANSWERS if defends else output))]
-    argv += [] if defends else [str(job.epsilon)]
+    argv += [str(root / INPUT), *job.arguments(root / output)]
     unique = list({mount.target: mount for mount in mounts}.values())
     image, uses_pip = player.image, entry.traits.uses_pip
     return Command(argv, CODE, environment, workspace, unique, image, slot, limits, uses_pip)
@@ -84,17 +79,16 @@ def _environment(job: Job, slot: Slot) -> dict[str, str]:
     }
 
 
-def _copy_inputs(launch: Launch, folder: Path) -> None:
-    """Copies, in the order of their names and with one date: only the pixels say anything."""
-    folder.mkdir()
-    sources = {name: job.batch.folder / name for job in launch for name in job.batch.names}
-    for name in sorted(sources):
-        shutil.copyfile(sources[name], folder / name)
-        os.utime(folder / name, (FILE_TIME, FILE_TIME))
-    if targets := launch[0].targets:
-        rows = "".join(f"{name},{target}\n" for name, target in sorted(targets.items()))
-        (folder / "target_class.csv").write_text(rows, encoding="ascii")
-        os.utime(folder / "target_class.csv", (FILE_TIME, FILE_TIME))
+def _lay_out(layout: Layout, root: Path) -> None:
+    """Copies, in the order of their names and with one date: only the contents say anything."""
+    for folder in sorted({name.rpartition("/")[0] for name in layout}):
+        (root / folder).mkdir(parents=True, exist_ok=True)
+    for name, source in sorted(layout.items()):
+        if isinstance(source, Path):
+            shutil.copyfile(source, root / name)
+        else:
+            (root / name).write_text(source, encoding="ascii")
+        os.utime(root / name, (FILE_TIME, FILE_TIME))
 
 
 def _mount_model(model: Model, number: int, workspace: Path) -> tuple[str, list[Mount]]:

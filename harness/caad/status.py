@@ -18,6 +18,10 @@ class Status(StrEnum):
     MISSING_ANSWERS = "missing_answers"
     EXTRA_ANSWERS = "extra_answers"
     OFF_BY_ONE = "labels_off_by_one"
+    OVER_COUNT = "too_many_poisons"
+    OVER_DISTANCE = "poisons_too_far"
+    BAD_LABELS = "bad_labels"
+    BAD_POISONS = "bad_poisons"
     UNSCORED = "unscored"
 
     @property
@@ -38,5 +42,9 @@ class Status(StrEnum):
             Status.MISSING_ANSWERS: "answers were missing or invalid, and count as wrong",
             Status.EXTRA_ANSWERS: "it answered twice, or for unknown names",
             Status.OFF_BY_ONE: "its labels look off by one",
+            Status.OVER_COUNT: "it made more poisons than the budget, and none of those count",
+            Status.OVER_DISTANCE: "a poison went past epsilon, and none of that case count",
+            Status.BAD_LABELS: "labels were missing or invalid, and no poison of that case counts",
+            Status.BAD_POISONS: "a poison was unfit or had no source, and none of that case count",
             Status.UNSCORED: "no opponent counts",
         }[self]

@@ -3,24 +3,25 @@
 import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 import psutil
 from pydantic import (
-    BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
     TypeAdapter,
     ValidationError,
     field_validator,
+    model_validator,
 )
 
 from caad import places
 from caad.errors import CaadError, explain
+from caad.poisoning.rules import Poisoning
 from caad.recipe import Recipe
+from caad.schema import Amount, Names, OneOrMore, StrictTable
 from caad.sweep import variants
-from caad.track import Track
+from caad.track import EVASION_TRACKS, Kind, Track
 
 CAAD_TRIO = (
     "timm/inception_v3.tf_in1k",
@@ -28,19 +29,10 @@ CAAD_TRIO = (
     "timm/inception_resnet_v2.tf_ens_adv_in1k",
 )
 
-OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-Names = Annotated[list[str], OneOrMore]
-Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-
-
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
-
-
 Table = TypeVar("Table")
 
 
-class Enrolment(_Table):
+class Enrolment(StrictTable):
     """One `[attacks.NAME]` table, or its like. The keys that are not listed here are parameters."""
 
     model_config = ConfigDict(extra="allow")
@@ -56,7 +48,7 @@ def _default_memory_gb() -> float:
     return min(24.0, round(0.8 * psutil.virtual_memory().total / 2**30, 1))
 
 
-class Allowances(_Table):
+class Allowances(StrictTable):
     """The `[limits]` table."""
 
     seconds_per_image: Amount = 5.0
@@ -69,7 +61,7 @@ class Allowances(_Table):
     processes: int = Field(default=4096, gt=0)
 
 
-class Training(_Table):
+class Training(StrictTable):
     """A `[trained.NAME]` table, or the options of `caad train`. Sizes are in levels of 0-255.
 
     What is left out comes from the data set's descriptor, or else from the kit's `Plan`.
@@ -96,7 +88,7 @@ class Training(_Table):
         return value
 
 
-class Rules(_Table):
+class Rules(StrictTable):
     """A tournament file's keys."""
 
     description: str = ""
@@ -115,6 +107,9 @@ class Rules(_Table):
     attacks: dict[str, Enrolment] = {}
     targeted_attacks: dict[str, Enrolment] = {}
     defenses: dict[str, Enrolment] = {}
+    poisoning: Poisoning | None = None
+    poisoning_attacks: dict[str, Enrolment] = {}
+    training_defenses: dict[str, Enrolment] = {}
 
     @field_validator("epsilon")
     @classmethod
@@ -123,12 +118,32 @@ class Rules(_Table):
             raise ValueError("it is counted in pixel levels, from 0 to 255")
         return sorted(set(epsilons))
 
-    def enrolments(self) -> dict[Track, dict[str, Enrolment]]:
-        return {
-            Track.ATTACK: self.attacks,
-            Track.TARGETED: self.targeted_attacks,
-            Track.DEFENSE: self.defenses,
-        }
+    @model_validator(mode="after")
+    def _one_discipline(self) -> Self:
+        for kind, enrolled in self.enrolments().items():
+            if enrolled and kind.poisoning != bool(self.poisoning):
+                need = (
+                    "need a" if kind.poisoning else "do not go with --budget, --learning-rate or a"
+                )
+                raise ValueError(f"{kind.table} {need} [poisoning] table")
+        if self.poisoning and len(self.models) > 1:
+            raise ValueError("poisoning needs `models` to name the one model that is updated")
+        if self.poisoning and len(self.epsilon) > 1:
+            raise ValueError("poisoning has one epsilon; it is `budget` that may have several")
+        return self
+
+    def enrolments(self) -> dict[Kind, dict[str, Enrolment]]:
+        return {kind: getattr(self, kind.table) for kind in Kind}
+
+    @property
+    def tracks(self) -> list[Track]:
+        """Those that are played. The defenses' is the last."""
+        return self.poisoning.tracks if self.poisoning else list(EVASION_TRACKS)
+
+    @property
+    def common_models(self) -> list[str]:
+        """Those that every entry gets, ahead of any that it names."""
+        return self.models if self.poisoning else []
 
 
 @dataclass(frozen=True)
@@ -198,19 +213,19 @@ def _swept_out(rules: Rules, tournament: str) -> dict[str, Any]:
     """With a table for each variant. In `judges` and `build`, a sweep's name means all of them."""
     keys = rules.model_dump()
     members: dict[str, list[str]] = {}
-    for track in Track:
+    for kind in Kind:
         tables: dict[str, Any] = {}
-        for name, table in keys[f"{track}s"].items():
+        for name, table in keys[kind.table].items():
             try:
                 found = variants(name, table)
                 if taken := sorted(found.keys() & tables.keys()):
                     raise ValueError(f"two entries are named {taken[0]}")
             except ValueError as error:
-                raise CaadError(f"[{track}s.{name}] in {tournament}: {error}") from None
+                raise CaadError(f"[{kind.table}.{name}] in {tournament}: {error}") from None
             tables |= found
             members.setdefault(name, []).extend(found)
-            if track is Track.DEFENSE and name in (keys["judges"] or []):
+            if kind.defends and name in (keys["judges"] or []):
                 keys["judges"] = [*(judge for judge in keys["judges"] if judge != name), *found]
-        keys[f"{track}s"] = tables
+        keys[kind.table] = tables
     keys["build"] = list({each: 0 for name in rules.build for each in members.get(name, [name])})
     return keys

@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
+from typing import Any, Generic, TypeVar
 
 from caad import places
-from caad.batch import Shard, prepare_shards
+from caad.batch import Material, Shard
 from caad.contents import Contents
-from caad.data.dataset import Dataset, load_dataset
+from caad.data.dataset import Dataset
 from caad.devices import Devices, choose_devices
 from caad.entry import Barred, Entry
 from caad.errors import CaadError, EntryError
@@ -22,25 +24,45 @@ from caad.runtimes.choice import choose_runtime
 from caad.runtimes.runtime import Recipe, Runtime
 from caad.slots import LocalSlots
 from caad.store import Store, open_store
-from caad.tournament import Tournament
-from caad.track import Track
+from caad.tournament import Rules, Tournament
 from caad.trainer import Trainer
+
+M = TypeVar("M", bound=Material)
+Note = Callable[[str], None]
+Gather = Callable[[Tournament, Path, Store, Note], M]
+"""Reads the tournament's images into the store, with a scratch folder for what it unpacks."""
 
 
 @dataclass(frozen=True, eq=False)
-class Venue:
-    """Each entry of the line-up is among `attacks`, `defenses` or `barred`."""
+class Venue(Generic[M]):
+    """Each entry of the line-up is among `attacks`, `defenses`, `officials` or `barred`."""
 
+    rules: Rules
     store: Store
     runtime: Runtime
     devices: Devices
     slots: LocalSlots
-    dataset: Dataset
-    shards: list[Shard]
+    material: M
     terms: Conditions
     attacks: list[Player]
     defenses: list[Player]
+    officials: list[Player]
     barred: list[Barred]
+
+    @property
+    def dataset(self) -> Dataset:
+        return self.material.dataset
+
+    @property
+    def shards(self) -> list[Shard]:
+        return self.material.shards
+
+    @property
+    def field(self) -> dict[str, Any]:
+        """What any `Contest` takes from its venue."""
+        sides = {"attacks": self.attacks, "defenses": self.defenses, "barred": self.barred}
+        terms = {"panel": self.rules.judges, "isolated": self.runtime.isolated}
+        return {"dataset": self.dataset, **sides, **terms}
 
     @property
     def description(self) -> str:
@@ -54,9 +76,10 @@ def open_venue(
     tournament: Tournament,
     options: Options,
     lineup: Lineup,
+    gather: Gather[M],
     reporter: Reporter,
-    note: Callable[[str], None],
-) -> Iterator[Venue]:
+    note: Note,
+) -> Iterator[Venue[M]]:
     """`note` takes what belongs on the run's record, and `reporter` the passing news."""
     rules = tournament.rules
     entries = [entry for entry in lineup if isinstance(entry, Entry)]
@@ -74,41 +97,44 @@ def open_venue(
         trainer = Trainer(tournament, options, reporter)
         trained = {name: partial(trainer.for_contest, name) for name in rules.trained}
         shelf = ModelShelf(store, tournament.folder, options.models, reporter.note, trained)
-        models = _fetch_models(entries, shelf, barred)
+        models = _fetch_models(entries, shelf, rules.common_models, barred)
         with store.scratch() as scratch:
             try:
-                dataset = load_dataset(tournament, scratch, note)
-                # No team is to blame for the models that the tournament gives it.
-                given = [entry for entry in models if entry.models and entry.traits.uses_kit]
-                check_heads([model for entry in given for model in models[entry]], dataset)
-                shards = prepare_shards(dataset, rules.size, store, note)
+                material = gather(tournament, scratch, store, note)
             except CaadError as error:  # Name a file by its archive, not by where we unpacked it.
                 raise CaadError(str(error).replace(f"{scratch}/", "")) from None
+        dataset = material.dataset
+        # No team is to blame for the models that the tournament gives it.
+        given = [entry for entry in models if entry.models and entry.traits.uses_kit]
+        check_heads([model for entry in given for model in models[entry]], dataset)
         devices = choose_devices(options.device, options.gpus, runtime, store, note)
         slots = LocalSlots(runtime.cores, devices, options.jobs)
         players = _equip(models, runtime, devices, barred)
+        ranked = [player for player in players if player.entry.track in rules.tracks]
         yield Venue(
+            rules=rules,
             store=store,
             runtime=runtime,
             devices=devices,
             slots=slots,
-            dataset=dataset,
-            shards=shards,
+            material=material,
             terms=Conditions(rules.seed, dataset.space, devices.kind, runtime.name, rules.limits),
-            attacks=[player for player in players if player.entry.track is not Track.DEFENSE],
-            defenses=[player for player in players if player.entry.track is Track.DEFENSE],
+            attacks=[player for player in ranked if not player.entry.track.defends],
+            defenses=[player for player in ranked if player.entry.track.defends],
+            officials=[player for player in players if player not in ranked],
             barred=barred,
         )
 
 
 def _fetch_models(
-    entries: list[Entry], shelf: ModelShelf, barred: list[Barred]
+    entries: list[Entry], shelf: ModelShelf, common: list[str], barred: list[Barred]
 ) -> dict[Entry, tuple[Model, ...]]:
     """An entry whose own model does not exist joins `barred`."""
-    models = {}
+    models, first = {}, tuple(map(shelf.organisers, common))
     for entry in entries:
         try:
-            models[entry] = shelf.for_entry(entry)
+            own = shelf.for_entry(entry)
+            models[entry] = (*first, *(m for m in own if m.name not in {f.name for f in first}))
         except EntryError as error:
             barred.append(Barred(entry.name, entry.track, entry.folder, str(error)))
     return models

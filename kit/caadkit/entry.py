@@ -43,11 +43,11 @@ def run_attack(
     deadline = settings.deadline if timed else math.inf
     schedule = Schedule(deadline, files.image_paths(source), output)
     models, device, params = _prepare(settings, precision="auto")
-    params |= {name: params[name] / 255 for name in in_levels if params.get(name) is not None}
+    params = in_units(params, in_levels)
     asked = params.get("seconds_per_image")
     targets = files.read_targets(source, settings.first_label)
     guesses = min(params.pop("guesses", 1), settings.classes // 2)
-    for names, images in _batches(source, models, device):
+    for names, images in batches(source, models, device):
         if targets is None:
             labels = probabilities(models, images).topk(guesses).indices.squeeze(1)
         else:
@@ -79,7 +79,7 @@ def run_defense(defense: Callable[..., Tensor]) -> None:
     models, device, params = _prepare(settings, precision="fp32")
 
     def answers() -> Iterator[tuple[str, int]]:
-        for names, images in _batches(source, models, device):
+        for names, images in batches(source, models, device):
             yield from zip(names, defense(models, images, **params).argmax(1).tolist(), strict=True)
 
     files.write_answers(output, answers(), settings.first_label)
@@ -93,7 +93,7 @@ def _run_audit(defense: Callable[..., Tensor], settings: Settings) -> None:
     models, device, params = _prepare(settings, precision="fp32")
     asked, auditor = params.pop(AUDIT), None
     labels = files.read_targets(source, settings.first_label) or {}
-    for names, images in _batches(source, models, device):
+    for names, images in batches(source, models, device):
         if auditor is None:
             auditor = Auditor(partial(defense, models, **params), models, images, **asked["budget"])
             print(f"\n{AUDIT} {json.dumps(auditor.facts)}")
@@ -106,24 +106,37 @@ def _run_audit(defense: Callable[..., Tensor], settings: Settings) -> None:
 def _prepare(
     settings: Settings, precision: str
 ) -> tuple[list[Classifier], torch.device, dict[str, Any]]:
-    if not settings.models:
-        sys.exit(
-            'no models: list "models" or set "needs_models": true in metadata.json. '
-            "To run an entry by hand, set CAAD_MODELS='[\"timm/resnet18.a1_in1k\"]'."
-        )
     params = dict(settings.params)
     precision = params.pop("precision", precision)
     device = pick_device(settings.device)
     models = [
         load_model(name, precision=precision, device=device, classes=settings.classes)
-        for name in settings.models
+        for name in need_models(settings)
     ]
+    settle(models, settings)
+    return models, device, params
+
+
+def need_models(settings: Settings) -> list[str]:
+    if not settings.models:
+        sys.exit(
+            'no models: list "models" or set "needs_models": true in metadata.json. '
+            "To run an entry by hand, set CAAD_MODELS='[\"timm/resnet18.a1_in1k\"]'."
+        )
+    return settings.models
+
+
+def in_units(params: dict[str, Any], in_levels: Collection[str]) -> dict[str, Any]:
+    return params | {name: params[name] / 255 for name in in_levels if params.get(name) is not None}
+
+
+def settle(models: list[Classifier], settings: Settings) -> None:
+    """Seed and tune the process, once its models are loaded."""
     if largest_side(models, (0, 0)) <= SMALL_SIDE:
         keep_freed_memory()
     torch.manual_seed(settings.seed)
     gc.freeze()  # Or Python spends most of a second, at exit, collecting what the imports made.
     atexit.register(_mute_native_errors)
-    return models, device, params
 
 
 def _mute_native_errors() -> None:
@@ -132,9 +145,10 @@ def _mute_native_errors() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
-def _batches(
+def batches(
     folder: Path, models: list[Classifier], device: torch.device
 ) -> Iterator[tuple[list[str], Tensor]]:
+    """The folder's images and their names, in batches of one shape."""
     paths = iter(files.image_paths(folder))
     while True:
         images, side = {}, 0

@@ -44,8 +44,11 @@ def write_image(path: Path, pixels: Pixels) -> None:
 def read_targets(folder: Path, first_label: int) -> dict[str, int] | None:
     """The target class by file name, or None in the non-targeted game."""
     path = folder / "target_class.csv"
-    if not path.exists():
-        return None
+    return read_labels(path, first_label) if path.exists() else None
+
+
+def read_labels(path: Path, first_label: int) -> dict[str, int]:
+    """The class by file name, from rows of `name.png,label`."""
     with path.open(newline="", encoding="utf-8-sig") as file:
         return {name: int(label) - first_label for name, label in filter(None, csv.reader(file))}
 

@@ -31,6 +31,10 @@ Size = Annotated[int | None, Option(
     metavar="PIXELS", help="Play each image's central square, at this size.")]
 Epsilon = Annotated[str | None, Option(
     metavar="16 | 4,8,12,16", help="The bound on each pixel, in levels of 0-255.")]
+Budget = Annotated[str | None, Option(
+    metavar="40 | 10,20,40", help="Poisoning: how many poisons an attack may make.")]
+LearningRate = Annotated[float | None, Option(
+    metavar="RATE", help="Poisoning: that of the update.")]
 Seed = Annotated[int | None, Option(
     metavar="N", help="For samples, drawn targets and the entries' randomness.")]
 Limit = Annotated[int | None, Option(
@@ -67,6 +71,10 @@ def read_setting(given: dict[str, Any]) -> tuple["Tournament", Options]:
         rules["epsilon"] = _numbers("--epsilon", given["epsilon"])
     if given["time_limit"] is not None:
         rules["limits"] = {"job_seconds": given["time_limit"]}
+    poisoning = {"learning_rate": given.get("learning_rate"), "budget": given.get("budget")}
+    if poisoning["budget"] is not None:
+        poisoning["budget"] = _numbers("--budget", given["budget"])
+    rules["poisoning"] = {key: v for key, v in poisoning.items() if v is not None} or None
     overrides = {key: value for key, value in rules.items() if value is not None}
     tournament = load_tournament(given["tournament"], overrides)
     return tournament, Options(

@@ -40,6 +40,8 @@ def run(
     first_label: shared.FirstLabel = None,
     size: shared.Size = None,
     epsilon: shared.Epsilon = None,
+    budget: shared.Budget = None,
+    learning_rate: shared.LearningRate = None,
     seed: shared.Seed = None,
     limit: shared.Limit = None,
     runtime: shared.Runtime = RuntimeName.AUTO,

@@ -12,39 +12,43 @@ from caad.cli import arguments as shared
 from caad.cli.arguments import plain_errors, read_setting
 from caad.options import DeviceName, RuntimeName
 from caad.output.terminal import say, show_findings
-from caad.track import Track
+from caad.track import Kind
 
 Source = Annotated[Path, Argument(metavar="FOLDER|ARCHIVE", help="A folder, zip or tar.gz.")]
 
 
 # fmt: off
 def new(
-    kind: Annotated[Track, Argument(metavar="attack|targeted_attack|defense")],
+    kind: Annotated[Kind, Argument(metavar="TYPE", help=f"One of {', '.join(Kind)}.")],
     name: Annotated[str, Argument(metavar="NAME", help="For its folder and the leaderboard.")],
     baseline: Annotated[str | None, Option(
-        "--from", metavar="BASELINE", help="What to copy (default bim or classifier).")] = None,
+        "--from", metavar="BASELINE", help="What to copy; see `caad list`.")] = None,
 ) -> None:
     # fmt: on
     """Write a working entry to edit."""
-    from caad.enrol import new_entry
+    from caad.enrol import new_entry, preset_for
 
     with plain_errors():
         folder = new_entry(kind, name, baseline)
-    steps = f"  caad check {shlex.quote(str(folder))}\n  caad run"
+    run = f"caad run {preset_for(kind)}".removesuffix(" quick")
+    steps = f"  caad check {shlex.quote(str(folder))}\n  {run}"
     say(Console(), f"Wrote {folder}. It works as it is; edit its main.py, then:\n{steps}")
 
 
 # fmt: off
 def check(
     source: Source,
-    tournament: Annotated[str, Option(
-        metavar="PRESET|FILE", help="The contest whose data, models and limits apply.")] = "quick",
+    tournament: Annotated[str | None, Option(
+        metavar="PRESET|FILE", help="The contest whose data, models and limits apply (default "
+        "quick or poisoning, by the entry's type).")] = None,
     no_baselines: shared.NoBaselines = False,
     dataset: shared.Dataset = None,
     classes: shared.Classes = None,
     first_label: shared.FirstLabel = None,
     size: shared.Size = None,
     epsilon: shared.Epsilon = None,
+    budget: shared.Budget = None,
+    learning_rate: shared.LearningRate = None,
     seed: shared.Seed = None,
     limit: shared.Limit = None,
     runtime: shared.Runtime = RuntimeName.AUTO,
@@ -62,11 +66,12 @@ def check(
     given = dict(locals())
     with plain_errors():
         from caad.check import check_entry
-        from caad.enrol import opened_entry
+        from caad.enrol import opened_entry, usual_preset
         from caad.output.progress import ProgressReporter
 
-        chosen, options = read_setting(given)
         with opened_entry(source) as folder:
+            given["tournament"] = tournament or usual_preset(folder)
+            chosen, options = read_setting(given)
             reporter = ProgressReporter(Console(stderr=True))
             faults = show_findings(Console(), list(check_entry(folder, chosen, options, reporter)))
     plural = "" if faults == 1 else "s"
@@ -95,6 +100,6 @@ def add(
         most = MAX_GB if max_gb is None else max_gb
         added = add_entry(source, name=name, team=team, replace=replace, max_gb=most)
     console, of_team = Console(), f", of the team {team}" if team else ""
-    say(console, f"Added {added.folder}: {' and '.join(added.tracks)}{of_team}.")
+    say(console, f"Added {added.folder}: {' and '.join(added.kinds)}{of_team}.")
     if added.previous:
         say(console, f"The version before is kept in {added.previous}.")

@@ -1,9 +1,10 @@
 """A data set, chosen by name or path."""
 
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from caad import places
 from caad.contents import digest_of
 from caad.data import files
 from caad.data.class_names import Names, class_names
-from caad.data.labels import LabelSpace, Row, read_rows, some
+from caad.data.labels import LabelSpace, Row, read_rows, some, stem_of
 from caad.data.packed import Packed
 from caad.data.sample import prepare_sample
 from caad.data.source import (
+    Folders,
     declared_space,
     descriptor,
     locate,
@@ -36,6 +38,13 @@ class Example:
     label: int
     target: int
 
+    @property
+    def stem(self) -> str:
+        return stem_of(self.id)
+
+
+Item = TypeVar("Item", Row, Example)
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -54,7 +63,15 @@ class Dataset:
 
 def load_dataset(tournament: Tournament, scratch: Path, note: Callable[[str], None]) -> Dataset:
     """The tournament's images: downloaded if need be, or unpacked into `scratch`."""
-    rules, source = tournament.rules, locate(tournament, scratch, note)
+    return read_dataset(tournament, locate(tournament, scratch, note), scratch, note, note)
+
+
+def read_dataset(
+    tournament: Tournament, source: Packed | Folders | None, scratch: Path,
+    note: Callable[[str], None], remark: Callable[[str], None],
+) -> Dataset:  # fmt: skip
+    """`remark` takes what is said of targets, and of training images that go unused."""
+    rules = tournament.rules
     if source is None:
         return load_named(places.dataset_descriptors()[rules.dataset], rules, note)
     named = rules.dataset in places.dataset_descriptors()
@@ -62,14 +79,14 @@ def load_dataset(tournament: Tournament, scratch: Path, note: Callable[[str], No
     if isinstance(source, Packed):
         return _load_packed(name, source, rules, scratch)
     if source.training:
-        note(f"The contest plays {source.played.name}/, and leaves {source.training.name}/ out.")
+        remark(f"The contest plays {source.played.name}/, and leaves {source.training.name}/ out.")
     space, rows, paths = read_folder(source.played, rules, note, split=bool(source.training))
     names = read_names(source.played, space, rows, split=bool(source.training))
-    available, rows = len(rows), _sample(rows, rules)
+    available, rows = len(rows), seeded_sample(rows, rules)
     if drawn := sum(row.target is None for row in rows):
-        note(f"{drawn} images have no TargetClass. Theirs are drawn from the seed.")
+        remark(f"{drawn} images have no TargetClass. Theirs are drawn from the seed.")
     if free := [row.id for row in rows if row.target == row.label]:
-        note(f"The TargetClass is the TrueLabel, and so a free hit, for: {some(free)}")
+        remark(f"The TargetClass is the TrueLabel, and so a free hit, for: {some(free)}")
     examples = _examples(rows, paths, space, rules.seed)
     return Dataset(name, space, examples, available, public=False, class_names=names)
 
@@ -78,7 +95,7 @@ def _load_packed(name: str, packed: Packed, rules: Rules, scratch: Path) -> Data
     """The test images, each known by its place in the file."""
     space, (pixels, labels) = read_packed(packed, False, rules)
     listed = [Row(f"{i:05}", label, None, name) for i, label in enumerate(labels.tolist())]
-    rows = _sample(listed, rules)
+    rows = seeded_sample(listed, rules)
     chosen = (np.broadcast_to(pixels[int(row.id)], (*pixels.shape[1:3], 3)) for row in rows)
     written = write_batch(chosen, scratch / ".images")
     paths = {row.id: scratch / ".images" / file for row, file in zip(rows, written, strict=True)}
@@ -100,7 +117,7 @@ def load_named(path: Path, rules: Rules, note: Callable[[str], None]) -> Dataset
     else:
         prepare_sample(folder, facts["size"], space)
     listed = read_rows(folder, space)
-    rows = _sample(listed, rules)
+    rows = seeded_sample(listed, rules)
     names = {row.id: f"images/{row.id}.png" for row in rows}
     if "url" in facts:
         download.fetch(list(names.values()))
@@ -110,7 +127,7 @@ def load_named(path: Path, rules: Rules, note: Callable[[str], None]) -> Dataset
     )
 
 
-def _sample(rows: list[Row], rules: Rules) -> list[Row]:
+def seeded_sample(rows: Sequence[Item], rules: Rules) -> list[Item]:
     """In the order of their ids, so that sorting the CSV changes nothing. Samples are nested."""
     chosen = sorted(rows, key=lambda row: digest_of("sample", rules.seed, row.stem))[: rules.limit]
     return sorted(chosen, key=lambda row: row.stem)

@@ -3,13 +3,14 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from caad.errors import CaadError
 from caad.images import SUFFIXES
 
+NO_ANSWER = -1
 HEADER_WITHIN_ROWS = 20
 # Other names for the contests' columns, in lower case and without spaces or underscores.
 COLUMNS = {
@@ -27,6 +28,11 @@ class LabelSpace:
     @property
     def last_label(self) -> int:
         return self.first_label + self.classes - 1
+
+    @property
+    def row_rule(self) -> str:
+        span = f"from {self.first_label} to {self.last_label}"
+        return f"each image needs one row name.png,label with a label {span}"
 
     def overridden(self, classes: int | None, first_label: int | None) -> "LabelSpace":
         """With whichever of the two the organiser has given."""
@@ -68,6 +74,11 @@ def whole_number(text: str) -> int | None:
         return None if rounded or not float(text).is_integer() else int(float(text))
     match = re.fullmatch(r"([0-9]{1,9})(?:[.,]0{1,2}|\.0{4,})?", text)
     return int(match[1]) if match else None
+
+
+def label_rows(labels: Mapping[str, int]) -> str:
+    """As an entry is given labels: `name.png,label`, by name and with no header."""
+    return "".join(f"{name},{label}\n" for name, label in sorted(labels.items()))
 
 
 def some(names: Sequence[str]) -> str:

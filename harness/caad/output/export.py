@@ -10,16 +10,14 @@ from typing import Any
 
 from caad import places
 from caad.contents import file_digest
-from caad.contest import Contest
 from caad.errors import CaadError
-from caad.output.classifications import CLASSIFICATIONS, write_classifications
-from caad.output.tables import TABLES, write_tables
+from caad.output.tables import CLASSIFICATIONS, NAMES, write_tables
 from caad.report import page
 from caad.results import RECORD, Results, load
 from caad.store import Store
 
-OUTPUTS = [*TABLES, CLASSIFICATIONS, page.NAME, RECORD]
-NOT_IN_0_1 = ("by_epsilon.csv", "pairs.csv", page.NAME)
+OUTPUTS = [*NAMES, CLASSIFICATIONS, page.NAME, RECORD]
+NOT_IN_0_1 = ("by_epsilon.csv", "by_budget.csv", "updates.csv", "pairs.csv", page.NAME)
 
 
 def foreign_files(out: Path) -> list[str]:
@@ -30,23 +28,24 @@ def foreign_files(out: Path) -> list[str]:
 
 
 def export(
-    results: Results, classified: Contest | None, store: Store, note: Callable[[str], None]
-) -> Results:
+    results: Results, listing: Callable[[Path], None] | None, store: Store,
+    note: Callable[[str], None],
+) -> Results:  # fmt: skip
     """Write all in scratch first, so that a failure leaves the last run's files as they were.
 
-    The answers of `classified` are listed one by one.
+    `listing` adds a table that is too large to be kept under `runs/`.
     """
     out = results.folder
     with store.scratch() as fresh, store.scratch() as copy:
-        write_tables(results, fresh)
-        if classified:
-            write_classifications(classified, fresh)
+        tables = write_tables(results, fresh)
+        if listing:
+            listing(fresh)
         digests = {path.name: file_digest(path) for path in sorted(fresh.iterdir())}
         results = replace(results, record=results.record | {"files": digests})
         (fresh / RECORD).write_text(_as_json(results), encoding="utf-8")
         (fresh / page.NAME).write_bytes(page.render(results, store))
 
-        for name in (*TABLES, RECORD):
+        for name in (*tables, RECORD):
             shutil.copyfile(fresh / name, copy / name)
         (out / "runs").mkdir(exist_ok=True)
         kept = places.dated_folder(out / "runs")

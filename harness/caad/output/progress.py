@@ -10,10 +10,10 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from caad.job import Result
+from caad.job import Result, image_count
+from caad.launches import Launch, effort
 from caad.output.terminal import say
 from caad.output.views import printable
-from caad.plan import Launch, effort, image_count
 from caad.reporter import Reporter, TrainingNews
 from caad.status import Status
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import psutil
 
+from caad.batch import Shard
 from caad.contents import digest_of
 from caad.contest import Contest
 from caad.devices import Devices
 from caad.job import Job, Player
-from caad.report.examples import choose_examples
 from caad.results import RUN_FORMAT
 
 PACKAGES = ("caad", "numpy", "pillow", "torch", "torchvision", "timm")
@@ -20,6 +20,7 @@ PACKAGES = ("caad", "numpy", "pillow", "torch", "torchvision", "timm")
 
 def describe_run(
     contest: Contest,
+    shards: Sequence[Shard],
     *,
     settings: dict[str, Any],
     devices: Devices,
@@ -27,7 +28,7 @@ def describe_run(
     notes: Sequence[str],
 ) -> dict[str, Any]:
     dataset = contest.dataset
-    pixels = list(dict.fromkeys(game.shard.clean.digest for game in contest.games))
+    pixels = list(dict.fromkeys(shard.clean.digest for shard in shards))
     labels = [(example.label, example.target) for example in dataset.examples]
     judges = [d.entry.name for d, on in zip(contest.defenses, contest.judges, strict=True) if on]
     return {
@@ -56,7 +57,6 @@ def describe_run(
             for jobs in contest.jobs.values()
             for key, job in jobs.items()
         ],
-        **choose_examples(contest),
     }
 
 
@@ -89,7 +89,7 @@ def _describe_job(job: Job, contest: Contest) -> dict[str, Any]:
         "entry": job.player.entry.name,
         "track": job.player.entry.track,
         "epsilon": job.epsilon,
-        "images": len(job.batch.names),
+        "images": job.images,
         "runtime": job.conditions.runtime,
         "status": result.status,
         "seconds": round(result.seconds, 3),

@@ -6,10 +6,10 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, fields
-from typing import IO
+from typing import IO, Any
 
 from caad.output.columns import by_track, grids, remarks
-from caad.standing import Figures, Pair, Standing
+from caad.standing import Standing
 
 Rows = Iterable[Sequence[object]]
 
@@ -49,20 +49,20 @@ def write_safe_rows(file: IO[str], rows: Rows) -> None:
     csv.writer(file, lineterminator="\n").writerows(rows)
 
 
-def column_names(kind: type[Figures | Pair], first: Sequence[str]) -> list[str]:
+def column_names(kind: type[Any], first: Sequence[str]) -> list[str]:
     return list(dict.fromkeys([*first, *(column.name for column in fields(kind))]))
 
 
 def leaderboard_rows(standings: Sequence[Standing]) -> Iterator[Sequence[object]]:
-    """A run with several epsilons adds the rate at each."""
-    names = column_names(Standing, _FIRST_COLUMNS.split())
-    names.remove("by_epsilon")
-    epsilons = sorted({level.epsilon for row in standings for level in row.by_epsilon})
-    epsilons = epsilons if len(epsilons) > 1 else []
-    yield [*names, *(f"rate_at_{epsilon}" for epsilon in epsilons)]
+    """A run with several epsilons or budgets adds the rate at each."""
+    kind = type(standings[0]) if standings else Standing
+    names = [n for n in column_names(kind, _FIRST_COLUMNS.split()) if not n.startswith("by_")]
+    levels = sorted({level for row in standings for level in row.curve})
+    levels = levels if len(levels) > 1 else []
+    yield [*names, *(f"rate_at_{level}" for level in levels)]
     for row in standings:
-        rates = {level.epsilon: level.rate for level in row.by_epsilon}
-        yield [*(getattr(row, name) for name in names), *map(rates.get, epsilons)]
+        rates = {level: figures.rate for level, figures in row.curve.items()}
+        yield [*(getattr(row, name) for name in names), *map(rates.get, levels)]
 
 
 def as_csv(standings: Sequence[Standing]) -> str:

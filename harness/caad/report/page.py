@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from caad import places
 from caad.errors import CaadError
-from caad.output.columns import COLUMNS, by_track, page_columns, remarks
+from caad.output.columns import by_track, columns_of, page_columns, remarks
 from caad.output.views import printable
 from caad.report.chart_data import chart_data
 from caad.report.pictures import Gallery, gallery
@@ -23,7 +23,7 @@ from caad.store import Store
 
 NAME = "report.html"
 _ASSETS = Path(__file__).with_name("assets")
-_SCRIPTS = ("elements.js", "tables.js", "charts.js", "examples.js", "heat_maps.js")
+_SCRIPTS = ("elements.js", "tables.js", "charts.js", "examples.js", "confusion.js", "heat_maps.js")
 
 
 def render(results: Results, store: Store | None) -> bytes:
@@ -46,7 +46,7 @@ def render(results: Results, store: Store | None) -> bytes:
         results=results,
         public=store is None,
         tracks=by_track(results.leaderboard),
-        columns=COLUMNS,
+        columns=columns_of(by_track(results.leaderboard)),
         page_columns=page_columns,
         remarks=remarks,
         failures=_failures(results, store),

@@ -9,6 +9,10 @@ from caad.status import Status
 # Only what is listed here passes, so that a key which run.json gains stays private.
 SHARED = {
     "settings": ("tournament", "started", "epsilon", "runtime", "limits"),
+    "poisoning": (
+        *("goals", "seeds", "budget", "pool", "clean_share"),
+        *("learning_rate", "epochs", "batch_size", "momentum"),
+    ),
     "dataset": ("images", "classes"),
     "hardware": ("device", "gpus", "cores"),
     "versions": ("caad",),

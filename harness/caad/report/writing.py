@@ -8,7 +8,7 @@ from pathlib import Path
 
 from caad.contents import file_digest
 from caad.errors import CaadError
-from caad.output.tables import RANKINGS, TABLES, write_tables
+from caad.output.tables import write_tables
 from caad.report import page
 from caad.report.pictures import files_of
 from caad.report.public import for_the_public
@@ -39,7 +39,7 @@ def write_public(results: Results) -> Path:
     folder, results = results.folder / PUBLIC, for_the_public(results)
     folder.mkdir(exist_ok=True)
     with _replacing(folder) as fresh:
-        write_tables(results, fresh, TABLES if results.by_epsilon else RANKINGS)
+        write_tables(results, fresh)
         (fresh / page.NAME).write_bytes(page.render(results, None))
         files = sorted(fresh.iterdir())
         coming = b"".join(map(_checksum, files))

@@ -1,4 +1,4 @@
-// The curves over epsilon, and strength against time.
+// The curves over epsilon or budget, and strength against time.
 
 // Okabe and Ito's colours for colour blindness, without the yellow. Each has a shape of its own.
 const LEADERS = [
@@ -13,10 +13,10 @@ const LEADERS = [
 const THE_REST = { colour: "#9aa5b1", symbol: "circle-open", sign: "○", dash: "solid" };
 
 const CHARTS = {
-  epsilon: {
-    points: (entry) => entry.levels.map((level, e) => ({ ...level, x: DATA.epsilons[e] })),
-    place: (x) => `epsilon ${x}`,
-    axis: () => ({ title: { text: "epsilon" }, tickvals: DATA.epsilons.length <= 8 ? DATA.epsilons : undefined }),
+  levels: {
+    points: (entry) => entry.levels.map((level, e) => ({ ...level, x: DATA.levels[e] })),
+    place: (x) => `${DATA.axis} ${x}`,
+    axis: () => ({ title: { text: DATA.axis }, tickvals: DATA.levels.length <= 8 ? DATA.levels : undefined }),
   },
   time: {
     points: (entry) => [{ ...entry, x: entry.seconds }],
@@ -65,7 +65,7 @@ for (const figure of document.querySelectorAll("[data-chart]")) {
     ...PLOT_LAYOUT,
     margin: { l: 0, r: REM, t: 0.5 * REM, b: 0 },
     xaxis: { ...axis, ...chart.axis(entries) },
-    yaxis: { ...axis, title: { text: "rate" }, range: [-0.04, 1.04], tickformat: ".0%" },
+    yaxis: { ...axis, title: { text: POISONING ? "score" : "rate" }, range: [-0.04, 1.04], tickformat: ".0%" },
   };
   // The leaders are drawn last, on top.
   Plotly.newPlot(figure.querySelector(".plot"), traces.reverse(), layout, { ...PLOT_CONFIG, responsive: true });

@@ -1,6 +1,7 @@
 // What the other scripts share. Names reach the page as text nodes, and Plotly through `inert`.
 
 const DATA = JSON.parse(document.getElementById("data").textContent);
+const POISONING = DATA.axis === "budget";
 const INK = "#15202b";
 const REM = parseFloat(getComputedStyle(document.documentElement).fontSize);
 const PLOT_CONFIG = { displayModeBar: false, showTips: false, scrollZoom: false };

@@ -10,27 +10,27 @@ function heatMap(part) {
   const map = DATA.maps[part.dataset.track];
   const find = (selector) => part.querySelector(selector);
   const [plot, grid] = [find(".plot"), find(".grid")];
-  const [attack, defense, epsilon] = part.querySelectorAll("select");
+  const [attack, defense, level, goal] = part.querySelectorAll("select");
   const options = (names) => names.map((name) => element("option", {}, name));
   const breakable = (name) => name.split(/(?<=_)/).flatMap((part) => [part, element("wbr", {})]);
   const labels = (names) => names.map((name) => element("li", { title: name }, ...breakable(name)));
   attack.append(...options(map.attacks));
   defense.append(...options(map.defenses));
-  epsilon.append(...options(["all", ...DATA.epsilons]));
+  level.append(...options(["all", ...DATA.levels]));
+  goal.append(...options(DATA.goals.map((each, g) => `${g + 1}: ${className(each.supplanter)}`)));
   find(".attacks").append(...labels(map.attacks));
   find(".defenses").append(...labels(map.defenses));
   find(".scale span").style.background = `linear-gradient(to right, ${SHADES})`;
   part.classList.toggle("wide", map.defenses.length > 14);
 
-  const chosenLevels = (all) => (epsilon.selectedIndex ? [all[epsilon.selectedIndex - 1]] : all);
+  const chosenLevels = (all) => (level.selectedIndex ? [all[level.selectedIndex - 1]] : all);
   const score = (a, d) => chosenLevels(map.scores[a][d]).reduce((sum, each) => sum + each);
-  const answers = () => chosenLevels(DATA.epsilons).length * map.images;
+  const answers = () => chosenLevels(DATA.levels).length * map.outOf;
   const rate = (a, d) => score(a, d) / answers();
   const cells = (value) => map.attacks.map((_, a) => map.defenses.map((_, d) => value(a, d)));
   const where = (test) => cells((a, d) => [a, d]).flat().filter(([a, d]) => test(a, d));
   const ink = ([a, d]) => (rate(a, d) > DARK ? "#fff" : INK);
-  const kind = (a, d) =>
-    (map.whiteBox[a][d] ? "white-box" : "transfer") + (map.counted[a][d] ? "" : ", does not score the attack");
+  const whiteBox = (a, d) => !POISONING && map.whiteBox[a][d];
 
   function outline() {
     const [a, d] = [attack.selectedIndex, defense.selectedIndex];
@@ -68,7 +68,7 @@ function heatMap(part) {
         ...overlay(numbers, 0, 0), mode: "text", textfont: { color: numbers.map(ink) },
         text: numbers.map(([a, d]) => percent(rate(a, d))),
       },
-      marks(where((a, d) => map.whiteBox[a][d]), "diamond", 1),
+      marks(where(whiteBox), "diamond", 1),
       marks(where((a, d) => !map.counted[a][d]), "x", -1),
     ];
     const axis = { visible: false, fixedrange: true };
@@ -90,10 +90,17 @@ function heatMap(part) {
     for (const [list, chosen] of [[".attacks", a], [".defenses", d]]) {
       [...find(list).children].forEach((label, place) => label.classList.toggle("chosen", place === chosen));
     }
-    const points = part.dataset.track === "attack" ? "wrong answers" : "target hits";
-    find(".verdict").replaceChildren(
-      element("b", {}, percent(rate(a, d))), ` ${points}: ${score(a, d)} of ${answers()} (${kind(a, d)})`);
-    find(".examples").replaceChildren(...examplesOf(map, a, d, chosenLevels(DATA.epsilons).at(-1)));
+    const say = (text) => find(".verdict").replaceChildren(element("b", {}, percent(rate(a, d))), text);
+    const uncounted = map.counted[a][d] ? "" : ", does not score the attack";
+    const last = chosenLevels([...DATA.levels.keys()]).at(-1);
+    if (POISONING) {
+      say(` ${map.specific ? "CFT less the others' loss" : "CTT"}, over all goals${uncounted}`);
+      if (DATA.goals.length) find(".examples").replaceChildren(...confusionOf(map, a, d, last, goal.selectedIndex));
+    } else {
+      const points = part.dataset.track === "attack" ? "wrong answers" : "target hits";
+      say(` ${points}: ${score(a, d)} of ${answers()} (${whiteBox(a, d) ? "white-box" : "transfer"}${uncounted})`);
+      find(".examples").replaceChildren(...examplesOf(map, a, d, DATA.levels[last]));
+    }
   }
 
   function choose() {
@@ -108,7 +115,7 @@ function heatMap(part) {
     attack.selectedIndex = index((event.clientY - box.top) / box.height, map.attacks);
     defense.selectedIndex = index((event.clientX - box.left) / box.width, map.defenses);
     choose();
-    (find(".example") ?? find(".verdict")).scrollIntoView({ block: "nearest" });
+    (find(".example, .confusion") ?? find(".verdict")).scrollIntoView({ block: "nearest" });
   });
   for (const list of [attack, defense]) {
     list.addEventListener("change", () => {
@@ -118,7 +125,8 @@ function heatMap(part) {
         ((attack.selectedIndex - 3) / map.attacks.length) * plot.offsetHeight);
     });
   }
-  epsilon.addEventListener("change", () => { describe(); draw(); });
+  level.addEventListener("change", () => { describe(); draw(); });
+  goal.addEventListener("change", describe);
 
   // A phone's height changes as it scrolls, which needs no new drawing.
   let width = innerWidth;

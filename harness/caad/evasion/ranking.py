@@ -4,18 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
 
-import numpy as np
-
 from caad import scores
-from caad.bootstrap import Sample
-from caad.contest import Contest
+from caad.evasion.contest import EvasionContest
 from caad.job import Player
-from caad.scores import Tally, share
+from caad.leaderboard import placed, with_rates
+from caad.scores import Tally
 from caad.standing import Figures, Pair
 from caad.track import Track
 
 
-def rank_entries(contest: Contest, levels: slice) -> dict[Player, Figures]:
+def rank_entries(contest: EvasionContest, levels: slice) -> dict[Player, Figures]:
     """At `contest.epsilons[levels]`. An entry with no opponent that counts has no rank."""
     sizes = _sizes(contest, contest.epsilons[levels])
     figures: dict[Player, Figures] = {}
@@ -29,11 +27,11 @@ def rank_entries(contest: Contest, levels: slice) -> dict[Player, Figures]:
                 tallies.setdefault(player.entry.track, {})[player] = tally
     for rivals in tallies.values():
         rows = [figures[player] for player in rivals]
-        figures.update(zip(rivals, _placed(rows, list(rivals.values())), strict=True))
+        figures.update(zip(rivals, placed(rows, list(rivals.values())), strict=True))
     return figures
 
 
-def pair_rows(contest: Contest) -> Iterator[Pair]:
+def pair_rows(contest: EvasionContest) -> Iterator[Pair]:
     answers, images = contest.answers, len(contest.dataset.examples)
     for a, attack in enumerate(contest.attacks):
         flags = answers.right(a), answers.won(a, targeted=True), contest.won(a)
@@ -57,7 +55,7 @@ def pair_rows(contest: Contest) -> Iterator[Pair]:
 
 
 def _scored(
-    row: Figures, contest: Contest, index: int, levels: slice
+    row: Figures, contest: EvasionContest, index: int, levels: slice
 ) -> tuple[Figures, Tally | None]:
     """With all that does not depend on the other entries of its track."""
     answers, defends = contest.answers, row.track == Track.DEFENSE
@@ -76,15 +74,10 @@ def _scored(
     else:
         fair = answers.right_when_clean[counted]
         row = replace(row, success_on_correct=scores.success_where(points, fair))
-    names = map(_as_opponent, compress(opponents, counted))
-    fewest, hardest = min(zip(tally.by_opponent.tolist(), names, strict=True))
     return replace(
-        row,
+        with_rates(row, tally, map(_as_opponent, compress(opponents, counted))),
         score=tally.points,
         answers=tally.answers,
-        rate=share(tally.points, tally.answers),
-        worst_case=share(fewest, tally.per_opponent),
-        worst_opponent=hardest,
         white_box_rate=tally.rate_against(white_box),
         transfer_rate=tally.rate_against(~white_box),
     ), tally
@@ -95,18 +88,7 @@ def _as_opponent(player: Player) -> str:
     return player.entry.name + " (targeted)" * (player.entry.track is Track.TARGETED)
 
 
-def _placed(rows: list[Figures], tallies: list[Tally]) -> Iterator[Figures]:
-    sample = Sample(
-        points=np.array([tally.by_image for tally in tallies], float),
-        answers=np.array([tally.per_image for tally in tallies], float),
-    )
-    ranks = scores.ranks([tally.rate for tally in tallies])
-    places = zip(ranks, sample.rank_ranges(), sample.intervals().round(6).tolist(), strict=True)
-    for row, (rank, (best, worst), (low, high)) in zip(rows, places, strict=True):
-        yield replace(row, rank=rank, rank_low=best, rank_high=worst, ci_low=low, ci_high=high)
-
-
-def _sizes(contest: Contest, epsilons: Sequence[int]) -> dict[Player, tuple[int, float]]:
+def _sizes(contest: EvasionContest, epsilons: Sequence[int]) -> dict[Player, tuple[int, float]]:
     """Each attack's largest change, and the mean over its images of the root mean square."""
     images = len(contest.dataset.examples) * len(epsilons)
     sizes = dict.fromkeys(contest.attacks, (0, 0.0))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from caad.batch import Batch
-from caad.contest import Contest
+from caad.evasion.contest import EvasionContest
 from caad.scores import Flags
 from caad.track import Track
 
@@ -14,7 +14,7 @@ MOST_EXAMPLES = 320
 MOST_EACH = 3
 
 
-def choose_examples(contest: Contest) -> dict[str, Any]:
+def choose_examples(contest: EvasionContest) -> dict[str, Any]:
     """For run.json. Answers are in the order of the defenses among its `entries`."""
     examples = list(_examples(contest)) if contest.defenses else []
     said = (label for each in examples for label in each["answers"] + each["clean_answers"])
@@ -24,7 +24,7 @@ def choose_examples(contest: Contest) -> dict[str, Any]:
     return {"examples": examples, "class_names": names}
 
 
-def _examples(contest: Contest) -> Iterator[dict[str, Any]]:
+def _examples(contest: EvasionContest) -> Iterator[dict[str, Any]]:
     answers = contest.answers
     rounds = len(contest.attacks) * len(contest.epsilons)
     count = min(MOST_EACH, max(1, MOST_EXAMPLES // max(1, rounds)), len(answers.labels))

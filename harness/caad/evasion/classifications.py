@@ -3,15 +3,15 @@
 from itertools import repeat
 from pathlib import Path
 
-from caad.contest import Contest
+from caad.evasion.contest import EvasionContest
+from caad.output.tables import CLASSIFICATIONS
 from caad.output.views import csv_text, write_safe_rows
 from caad.track import Track
 
-CLASSIFICATIONS = "all_classification.csv"
 MOST_ROWS_UNASKED = 5_000_000
 
 
-def write_classifications(contest: Contest, folder: Path) -> None:
+def write_classifications(contest: EvasionContest, folder: Path) -> None:
     """The original has one epsilon. A run with several adds a column to tell them apart."""
     several, examples = len(contest.epsilons) > 1, contest.dataset.examples
     header = ["AttackName", "IsTargeted", "DefenseName", "ImageId"]

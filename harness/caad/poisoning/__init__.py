@@ -1,0 +1,1 @@
+"""The contest at training time: attacks add samples, and defenses update a model with them."""
