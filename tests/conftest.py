@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import poisoners
 import support
 from league import play_league
 
@@ -27,11 +28,20 @@ def own_cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
+def shared_data(name):
+    if not (DATA / name).is_dir():
+        pytest.skip(f"no {name} in {DATA}; set CAAD_TEST_DATA")
+    return DATA / name
+
+
 @pytest.fixture(scope="session")
 def nips17_200():
-    if not (DATA / "nips17-200").is_dir():
-        pytest.skip(f"no nips17-200 in {DATA}; set CAAD_TEST_DATA")
-    return DATA / "nips17-200"
+    return shared_data("nips17-200")
+
+
+@pytest.fixture(scope="session")
+def mnist():
+    return shared_data("MNIST")
 
 
 @pytest.fixture(scope="session")
@@ -120,6 +130,20 @@ def played_league(tmp_path_factory):
 def league(played_league, tmp_path):
     """A copy of the contest of league.py, with its results in `out`. Returns what it printed."""
     folder, output = played_league
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    return output
+
+
+@pytest.fixture(scope="session")
+def played_poisoners(tmp_path_factory, stripes_model):
+    folder = tmp_path_factory.mktemp("poisoners")
+    return folder, poisoners.play_all(stripes_model, folder)
+
+
+@pytest.fixture
+def poisoned(played_poisoners, tmp_path):
+    """As `league`, for the contest of poisoners.py."""
+    folder, output = played_poisoners
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
     return output
 

@@ -46,6 +46,13 @@ def test_a_model_trains_on_the_gpu(recipe, tmp_path):
     assert votes.sum(1).tolist() == [9, 9]
 
 
+def test_a_poisoning_tournament_runs_on_the_gpu(stripes_model, own_cache):
+    options = ["--dataset", make_mnist("digits"), "--model", f"standard={stripes_model}"]
+    caad("run", "poisoning", "--budget=6", "--runtime=process", "--out=out", *options)
+    assert run_record()["hardware"]["device"] == "cuda"
+    assert [row["status"] for row in leaderboard().values()] == ["ok"] * 13
+
+
 def test_an_audit_runs_on_the_gpu(stripes_model, own_cache):
     options = ["--dataset", make_mnist("digits"), "--epsilon=60", "--runtime=process"]
     output = caad("audit", "bit_depth", "--models", stripes_model, "--device=cuda", *options)

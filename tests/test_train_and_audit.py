@@ -12,7 +12,6 @@ import pytest
 from PIL import Image
 
 from caad.masking import ATTACKS, Audit, Probe
-from conftest import DATA
 from support import (
     ANSWER_ONE,
     ROOT,
@@ -204,14 +203,12 @@ def test_each_sign_of_masking_is_told_alone(changes, sign):
 
 
 @pytest.mark.slow
-def test_a_short_mnist_league_ranks_adversarial_training_above_the_plain_model():
-    if not (DATA / "MNIST").is_dir():
-        pytest.skip(f"no MNIST in {DATA}; set CAAD_TEST_DATA")
+def test_a_short_mnist_league_ranks_adversarial_training_above_the_plain_model(mnist):
     preset = (ROOT / "tournaments/mnist.toml").read_text()
     short = re.sub(r"epochs = 1(.*?)(, limit = \d+)? }", r"epochs = 1\1, limit = 4000 }", preset)
     Path("short.toml").write_text(short)
     options = ["--limit=60", "--runtime=process", "--out=out"]
-    caad("run", "short.toml", "--dataset", DATA / "MNIST", *options)
+    caad("run", "short.toml", "--dataset", mnist, *options)
     board = leaderboard()
     assert {row["status"] for row in board.values()} == {"ok"}
     rates = {name: float(row["rate"]) for (track, name), row in board.items() if track == "defense"}

@@ -52,7 +52,7 @@ def new_entry(kind: Kind, name: str, baseline: str | None) -> Path:
         Contents.of_folder(places.BASELINES[baseline]).copy_to(draft)
         metadata = json.loads((draft / "metadata.json").read_bytes())
         metadata |= {"type": kind, "description": f"Started from {baseline}"}
-        if not chosen and "steps" in metadata["params"]:
+        if not chosen and baseline == "bim":
             metadata["params"]["steps"] = FIRST_STEPS
         (draft / "metadata.json").write_text(
             json.dumps(metadata, indent=2) + "\n", encoding="utf-8"
