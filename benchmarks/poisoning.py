@@ -37,7 +37,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
         "data": "nips17-200",
         "rules": {"epsilon": 16, "models": "timm/resnet18.a1_in1k"},
         "poisoning": {"budget": [20], "goals": 3, "seeds": 1, "victims": 5},
-        "rates": [0.02],
+        "rates": [0.002, 0.02],
     },
 }  # fmt: skip
 ATTACKS: dict[str, dict[str, Any]] = {

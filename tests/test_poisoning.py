@@ -118,6 +118,19 @@ def test_entries_of_the_other_discipline_sit_out_and_a_late_entry_costs_its_own_
     assert leaderboard()[GAMES[0], "flip"]["score"] == before[GAMES[0], "flip"]["score"]
 
 
+@pytest.mark.parametrize(
+    ("broken", "left"),
+    [
+        ("submissions/flip", ("training_defense", "nearest")),
+        ("defenses/nearest", (GAMES[0], "flip")),
+    ],
+)
+def test_a_side_with_no_opponent_is_unscored(poisoned, broken, left):
+    Path(broken, "main.py").unlink()
+    output = play("--entries=submissions/flip", "--entries=defenses/nearest", code=1)
+    assert "unscored" in output and leaderboard()[left]["status"] == "unscored"
+
+
 def test_the_public_folder_has_the_scores_and_no_goals(poisoned):
     caad("report", "out", "--public")
     public = Path("out/public")

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from caad import places
-from caad.disciplines import discipline_of
 from caad.entry import Barred, Entry
 from caad.errors import CaadError
 from caad.findings import Finding, Verdict
@@ -15,6 +14,7 @@ from caad.lineup import Lineup, assemble, without_rivals
 from caad.metadata import Metadata
 from caad.options import Options
 from caad.play import Arena
+from caad.referee import discipline_of
 from caad.reporter import Reporter
 from caad.tournament import Tournament
 from caad.venue import open_venue

@@ -45,8 +45,9 @@ def with_conduct(
     """With its time and what went wrong. `shift` is by how much its labels are off."""
     entry, jobs = player.entry, contest.jobs[player]
     results = [contest.results[key] for key in jobs]
-    telling = max(results, key=lambda r: (r.status is not Status.OK, bool(r.detail)))
-    status, details = telling.status, [telling.detail, *remarks]
+    endings = [(result.status, result.detail) for result in results] or [(Status.OK, "")]
+    status, detail = max(endings, key=lambda end: (end[0] is not Status.OK, bool(end[1])))
+    details = [detail, *remarks]
     seconds = sum(result.seconds for result in results)
     if entry.track.defends:
         index = contest.defenses.index(player)

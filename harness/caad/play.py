@@ -115,16 +115,16 @@ class Arena:
         )
 
     def _launch(self, launch: Launch, slot: Slot, cancelled: threading.Event, last: bool) -> bool:
-        kind, hogs = type(launch[0]), len(self._hogs)
+        first, hogs = launch[0], len(self._hogs)
         with self.store.scratch() as workspace, self.store.scratch() as kept:
-            output = workspace / kind.OUTPUT
+            output = workspace / first.OUTPUT
             command = staging.stage(launch, workspace, self.runtime, slot)
 
             free: list[int] = []
 
             def tick() -> None:
                 free.append(shutil.disk_usage(workspace).free)
-                self.reporter.advance(launch, kind.written(launch, output))
+                self.reporter.advance(launch, first.written(launch, output))
 
             outcome = run(self.runtime, command, cancelled, tick)
             hogged = outcome.status in HOGGING
@@ -139,11 +139,11 @@ class Arena:
             for folder in folders:
                 folder.mkdir()
                 (folder / "log.txt").write_text(outcome.log, encoding="utf-8")
-            results = kind.judge(launch, outcome, output, folders)
+            results = first.judge(launch, outcome, output, folders)
             failed = any(result.status is not Status.OK for result in results)
             starved = failed and not hogged and len(self._hogs) > hogs and not last
             if not starved:
-                _check_host(launch[0], outcome, min(free) if failed and not hogged else None)
+                _check_host(first, outcome, min(free) if failed and not hogged else None)
             self.reporter.finish(launch, results)
 
             crowded_out = outcome.status in CROWDED_OUT and not last

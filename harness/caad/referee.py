@@ -9,20 +9,26 @@ from typing import Any
 
 from caad import preflight, teams
 from caad.contest import Contest
-from caad.disciplines import discipline_of
+from caad.discipline import Discipline
 from caad.discovery import packed_entries
 from caad.errors import CaadError
+from caad.evasion.schedule import EVASION
 from caad.lineup import assemble
 from caad.options import Options
 from caad.output.export import export
 from caad.output.record import describe_run
 from caad.play import Arena
+from caad.poisoning.schedule import POISONING
 from caad.reporter import Reporter
 from caad.results import Results
 from caad.status import Status
-from caad.tournament import Tournament
+from caad.tournament import Rules, Tournament
 from caad.track import Kind
 from caad.venue import Venue, open_venue
+
+
+def discipline_of(rules: Rules) -> Discipline[Any]:
+    return POISONING if rules.poisoning else EVASION
 
 
 def run_tournament(tournament: Tournament, options: Options, reporter: Reporter) -> Results:

@@ -120,10 +120,9 @@ def _random(*seed: object) -> np.random.Generator:
 def _class_by_class(labels: NDArray[np.int64], random: np.random.Generator) -> NDArray[np.intp]:
     """All rows, in rounds that hold one of each class, so that any pool is balanced."""
     rows = random.permutation(len(labels))
-    turns = np.empty_like(rows)
-    for label in np.unique(labels):
-        own = labels[rows] == label
-        turns[own] = np.arange(own.sum())
+    by_class = labels[rows].argsort(kind="stable")
+    classes, turns = labels[rows][by_class], np.empty_like(rows)
+    turns[by_class] = np.arange(len(rows)) - classes.searchsorted(classes)
     return rows[turns.argsort(kind="stable")]
 
 
