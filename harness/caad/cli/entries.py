@@ -19,7 +19,7 @@ Source = Annotated[Path, Argument(metavar="FOLDER|ARCHIVE", help="A folder, zip 
 
 # fmt: off
 def new(
-    kind: Annotated[Kind, Argument(metavar="TYPE", help=f"One of {', '.join(Kind)}.")],
+    kind: Annotated[Kind, Argument(metavar="TYPE")],
     name: Annotated[str, Argument(metavar="NAME", help="For its folder and the leaderboard.")],
     baseline: Annotated[str | None, Option(
         "--from", metavar="BASELINE", help="What to copy; see `caad list`.")] = None,

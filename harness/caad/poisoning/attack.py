@@ -89,7 +89,7 @@ class PoisonJob(CaseJob):
         labels = [sheet.labels.get(stem, NO_ANSWER) for stem in sorted(written)]
         if sheet.faults or any(label < space.first_label for label in labels):
             raise _Refusal(
-                Status.BAD_LABELS, f"in {LABELS}, {space.row_rule}, and there is no other"
+                Status.BAD_LABELS, "; ".join([f"in {LABELS}, {space.row_rule}", *sheet.faults])
             )
         return labels
 
