@@ -277,11 +277,11 @@ def test_new_entries_pass_their_check_and_a_cheat_fails_it(stripes_model):
     assert "9 levels from its source, at epsilon 8" in caad("check", cheat, *options, code=1)
     assert "has no track" in caad("check", cheat, "--tournament=quick", code=1)
 
-    play("--trust=mine", "--budget=3")
+    play("--trust=ours", "--budget=3")
     shared = updates(attack="mine", defense="ours")
     assert leaderboard()["training_defense", "ours"]["status"] == "ok" and len(shared) == 4
-    play("--rerun=mine", "--budget=3")
-    assert updates(attack="mine", defense="ours") == shared
+    play("--budget=3")
+    assert set(entries_run()) == {"ours"} and updates(attack="mine", defense="ours") == shared
 
 
 @pytest.mark.slow

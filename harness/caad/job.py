@@ -86,8 +86,7 @@ class Player:
 class Job(ABC):
     """Each type of entry has a subclass, which says what it receives and how it is checked.
 
-    The entry writes into the folder `OUTPUT`. If it is trusted and the type `SHARES`, one launch
-    may serve several jobs. Only attacks have an `epsilon`.
+    The entry writes into the folder `OUTPUT`. Only attacks have an `epsilon`.
     """
 
     player: Player
@@ -96,7 +95,11 @@ class Job(ABC):
     epsilon: int | None = None
 
     OUTPUT: ClassVar[str] = "output_data"
-    SHARES: ClassVar[bool] = True
+
+    @property
+    def may_share(self) -> bool:
+        """Whether one launch may serve several jobs. A defense could compare what they hold."""
+        return self.player.entry.trusted
 
     @property
     def given(self) -> object:
@@ -207,7 +210,7 @@ class Result:
     def holds_for(self, job: Job) -> bool:
         """Whether running the job under today's limits could be expected to give this again."""
         then, now = self.limits, job.limits
-        if self.shared_launch and not job.player.entry.trusted:
+        if self.shared_launch and not job.may_share:
             return False
         if self.status is not Status.OK:
             return then == now

@@ -11,12 +11,10 @@ Launch = tuple[Job, ...]
 
 
 def plan_launches(jobs: Iterable[Job]) -> list[Launch]:
-    """Only a trusted entry takes several jobs at once: it could compare what they hold."""
     launches: list[list[Job]] = []
     filling: dict[Player, list[Job]] = {}
     for job in jobs:
-        entry = job.player.entry
-        shares = entry.trusted and job.SHARES and not entry.metadata.uses_deadline
+        shares = job.may_share and not job.player.entry.metadata.uses_deadline
         launch = filling.get(job.player, []) if shares else []
         if not launch or image_count([*launch, job]) > LAUNCH_IMAGES:
             launch = filling[job.player] = []

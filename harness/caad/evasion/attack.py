@@ -16,13 +16,16 @@ from caad.status import Status
 
 @dataclass(frozen=True, eq=False)
 class AttackJob(Job):
-    """Only targeted attacks have `targets`. Its launch holds no other job."""
+    """Only targeted attacks have `targets`."""
 
     epsilon: int
     targets: dict[str, int] | None = None
 
     OUTPUT = "output_images"
-    SHARES = False
+
+    @property
+    def may_share(self) -> bool:
+        return False
 
     @property
     def given(self) -> object:

@@ -37,6 +37,11 @@ class PoisonJob(CaseJob):
     pool: Samples
 
     @property
+    def may_share(self) -> bool:
+        """One case tells an attack nothing of another's clean samples."""
+        return True
+
+    @property
     def goal(self) -> Goal:
         generic = self.player.entry.track is Track.GENERIC
         return Goal(supplanter=self.case.goal.supplanter) if generic else self.case.goal
