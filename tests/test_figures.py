@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from caad import referee, run
+from caad import run
 from league import SEED
 from support import BY_BRIGHTNESS, caad, entries_run, leaderboard, make_entry, play, read_csv
 
@@ -117,7 +117,7 @@ def test_jobs_stored_without_their_sizes_are_measured_and_not_run_again():
 
 
 def test_a_large_run_lists_its_answers_only_if_asked(monkeypatch):
-    monkeypatch.setattr(referee, "MOST_ROWS_UNASKED", 191)
+    monkeypatch.setattr("caad.evasion.schedule.MOST_ROWS_UNASKED", 191)
     path, before = Path("out/all_classification.csv"), read_csv("out/all_classification.csv")
     rules = {"dataset": "data", "epsilon": [4, 16], "seed": SEED}
     results = run(rules, out="out", runtime="process", device="cpu")
