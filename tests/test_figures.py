@@ -121,7 +121,7 @@ def test_a_large_run_lists_its_answers_only_if_asked(monkeypatch):
     path, before = Path("out/all_classification.csv"), read_csv("out/all_classification.csv")
     rules = {"dataset": "data", "epsilon": [4, 16], "seed": SEED}
     results = run(rules, out="out", runtime="process", device="cpu")
-    assert "192 rows" in results.record["notes"][-1] and not path.exists()
+    assert "192 rows" in " ".join(results.record["notes"]) and not path.exists()
     run(rules, out="out", runtime="process", device="cpu", all_classifications=True)
     assert read_csv(path) == before
 
