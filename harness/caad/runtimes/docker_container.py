@@ -95,6 +95,7 @@ class _RunningContainer:
         """An entry can exit with any code, but it cannot put a kill into the daemon's events."""
         assert self._container.client
         finished = datetime.fromisoformat(self._container.attrs["State"]["FinishedAt"]).timestamp()
+        finished += 0.5  # The daemon may log a kill after the end that it has caused.
         kills = {"container": str(self._container.id), "event": "kill"}
         # A daemon that is shutting down still serves its old connections, but no new one.
         with closing(docker.from_env(version=self._container.client.api.api_version)) as client:
