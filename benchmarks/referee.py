@@ -13,7 +13,7 @@ import resource
 import subprocess
 import sys
 import tempfile
-from itertools import cycle, islice
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -37,20 +37,29 @@ with open(sys.argv[2], "w") as file:
 """
 
 
-def lay_out(folder: Path, count: int) -> list[Path]:
-    """Write the entries, and `count` distinct images made by rolling the 200 photographs."""
-    for kind, code, number in (("attack", ATTACK, ATTACKS), ("defense", DEFENSE, DEFENSES)):
+def write_entries(folder: Path, attacks: int, defenses: int) -> None:
+    for kind, code, number in (("attack", ATTACK, attacks), ("defense", DEFENSE, defenses)):
         for shift in range(1, number + 1):
             entry = folder / "entries" / f"{kind}{shift}"
             entry.mkdir(parents=True)
             (entry / "main.py").write_text(code.format(shift=shift))
             metadata = {"type": kind, "entry_point": "main.py"}
             (entry / "metadata.json").write_text(json.dumps(metadata))
+
+
+def write_images(folder: Path, count: int, side: int = 299) -> list[Path]:
+    """Distinct ones, made by rolling the 200 photographs."""
     (folder / "data").mkdir()
-    sources = islice(cycle(sorted(measuring.need("nips17-200").glob("images/*.png"))), count)
+    files = sorted(measuring.need("nips17-200").glob("images/*.png"))
+    photographs = [np.asarray(Image.open(file).resize((side, side))) for file in files]
     paths = [folder / "data" / f"{index}.png" for index in range(count)]
-    for index, (source, path) in enumerate(zip(sources, paths, strict=True)):
-        Image.fromarray(np.roll(np.asarray(Image.open(source)), index // 200, axis=1)).save(path)
+
+    def write(index: int) -> None:
+        turns, number = divmod(index, len(photographs))
+        Image.fromarray(np.roll(photographs[number], turns, axis=1)).save(paths[index])
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(write, range(count)))
     rows = "".join(f"{path.stem},1,2\n" for path in paths)
     (folder / "data/images.csv").write_text(f"ImageId,TrueLabel,TargetClass\n{rows}")
     return paths
@@ -80,7 +89,8 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        paths = lay_out(folder, arguments.images)
+        write_entries(folder, ATTACKS, DEFENSES)
+        paths = write_images(folder, arguments.images)
         command = [sys.executable, "-m", "caad", "run", "--no-baselines", "--entries=entries"]
         command += ["--dataset=data", "--out=out", f"--runtime={arguments.runtime}", "--device=cpu"]
 

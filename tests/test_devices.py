@@ -2,12 +2,13 @@
 
 import os
 import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
 
-from caad.devices import Devices, Gpu, visible_gpus
-from caad.slots import LocalSlots
+from caad.devices import visible_gpus
+from caad.executors.slots import Slots
 from support import play, run_record
 
 
@@ -37,13 +38,28 @@ def test_a_gpu_that_does_not_work_in_the_runtime_is_reported(two_cards, small_co
 
 
 def test_launches_that_run_together_share_neither_cores_nor_a_gpu():
-    gpus = tuple(Gpu(str(i), f"GPU-{i}", "card") for i in range(3))
-    together = threading.Barrier(3, timeout=10)
+    slots, together = Slots(range(7), ["GPU-0", "GPU-1", "GPU-2"], 3), threading.Barrier(3)
 
-    def work(task, slot, cancelled):
-        together.wait()
-        return slot
+    def work(_):
+        with slots.claim(parts=3) as slot:
+            together.wait(10)
+            return slot
 
-    slots = LocalSlots(range(7), Devices("cuda", gpus), None).map(work, range(3))
-    assert sorted(slot.gpu for slot in slots) == ["GPU-0", "GPU-1", "GPU-2"]
-    assert sorted(core for slot in slots for core in slot.cores) == list(range(6))
+    with ThreadPoolExecutor(5) as pool:
+        taken = list(pool.map(work, range(3)))
+    assert sorted(slot.gpu for slot in taken) == ["GPU-0", "GPU-1", "GPU-2"]
+    assert sorted(core for slot in taken for core in slot.cores) == list(range(6))
+
+
+def test_a_launch_that_gets_all_cores_waits_for_them():
+    slots = Slots(range(4), [], 2)
+
+    def whole():
+        with slots.claim(parts=1) as slot:
+            return slot.cores
+
+    with ThreadPoolExecutor(1) as pool:
+        with slots.claim(parts=2):
+            waiting = pool.submit(whole)
+            assert not wait([waiting], timeout=0.2).done
+        assert waiting.result(10) == (0, 1, 2, 3)

@@ -86,7 +86,7 @@ def audit_defense(
         check_heads(defense.models, venue.dataset)
         for caveat in venue.runtime.caveats:
             reporter.note(caveat)
-        arena = Arena(venue.store, venue.runtime, venue.slots, reporter, rerun=["failed"])
+        arena = Arena(venue.store, venue.executor, reporter, rerun=["failed"])
         audit = _Examination(venue, arena, defense, budget).run(tournament.rules.epsilon)
         with venue.store.scratch() as scratch:
             text = json.dumps(audit.as_record(), indent=2) + "\n"

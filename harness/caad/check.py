@@ -61,8 +61,7 @@ def check_entry(
         )
         yield from (Finding(NOTE, "setting", caveat) for caveat in venue.runtime.caveats)
 
-        venue.slots.stretch = False  # A contest keeps every slot busy.
-        arena = Arena(venue.store, venue.runtime, venue.slots, reporter, second_chances=False)
+        arena = Arena(venue.store, venue.executor, reporter, trial=True)
         players = [
             player for player in (*venue.attacks, *venue.defenses) if player.entry in entries
         ]

@@ -6,7 +6,7 @@ import os
 import shutil
 import stat
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import Self
 
@@ -55,6 +55,11 @@ class Contents:
         for name, path in self.paths.items():
             if not os.path.lexists(path) or _stamp(path) != self.stamps[name]:
                 raise CaadError(f"{path} changed during the run. Run again to use it as it is now.")
+
+    def copied_to(self, folder: Path) -> Self:
+        """The same contents, where `folder` is known to hold a copy."""
+        paths = {name: folder / name for name in self.paths}
+        return replace(self, paths=paths, stamps={name: _stamp(p) for name, p in paths.items()})
 
     def copy_to(self, folder: Path) -> None:
         """A copy that its owner can write to, whatever the original's permissions."""

@@ -3,7 +3,9 @@
 import os
 import shutil
 import subprocess
+from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +30,12 @@ class Devices:
     kind: str
     gpus: tuple[Gpu, ...] = ()
 
+    @property
+    def description(self) -> str:
+        counts = Counter(gpu.name for gpu in self.gpus)
+        kinds = (name if count == 1 else f"{count} × {name}" for name, count in counts.items())
+        return ", ".join(kinds) or self.kind
+
 
 def choose_devices(
     asked: str, numbers: Sequence[int], runtime: Runtime, store: Store, note: Callable[[str], None]
@@ -48,16 +56,24 @@ def choose_devices(
         raise CaadError("No GPU is visible. Check nvidia-smi and CUDA_VISIBLE_DEVICES.")
     if any(number not in range(len(gpus)) for number in numbers):
         raise CaadError(f"--gpus: the visible GPUs are numbered from 0 to {len(gpus) - 1}.")
-    usable = []
-    for gpu in [gpus[number] for number in dict.fromkeys(numbers)] or gpus:
-        if problem := _probe(runtime, store, "cuda", gpu):
-            message = f"GPU {gpu.index} ({gpu.name}) cannot be used in the {runtime.name} runtime"
+    gpus, usable = [gpus[number] for number in dict.fromkeys(numbers)] or gpus, []
+    if gpus:
+        runtime.prepare(None)  # Or each probe would build the image.
+    with ThreadPoolExecutor() as pool:
+        problems = list(pool.map(lambda gpu: _probe(runtime, store, "cuda", gpu), gpus))
+    for gpu, problem in zip(gpus, problems, strict=True):
+        if problem:
+            message = unusable(gpu, runtime)
             if insisted:
                 raise CaadError(f"{message}: {problem}")
             note(f"{message}, and is left out: {problem}")
         else:
             usable.append(gpu)
     return Devices("cuda", tuple(usable)) if usable else Devices("cpu")
+
+
+def unusable(gpu: Gpu, runtime: Runtime) -> str:
+    return f"GPU {gpu.index} ({gpu.name}) cannot be used in the {runtime.name} runtime"
 
 
 def visible_gpus(note: Callable[[str], None]) -> list[Gpu]:

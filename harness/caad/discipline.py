@@ -12,6 +12,7 @@ from caad.job import Player
 from caad.lineup import Lineup
 from caad.options import Options
 from caad.play import Arena
+from caad.programme import Programme
 from caad.standing import Pair, PoisoningPair, Standing
 from caad.tournament import Rules, Tournament
 from caad.venue import Gather, M, Note, Venue
@@ -32,12 +33,15 @@ class Scored:
 class Discipline(Generic[M]):
     """A run lines up the `officials`, who are not ranked, then calls `gather` and `play`.
 
+    `programme` has the jobs that `play` performs, so that they can be counted beforehand.
+
     For `caad check`, `shorten` cuts the rules down, `partners` picks those that some entries are
     tried against, given the whole line-up, and `try_out` plays and says what it finds.
     """
 
     officials: Callable[[Tournament], Lineup]
     gather: Gather[M]
+    programme: Callable[[Venue[M]], Programme]
     play: Callable[[Venue[M], Arena, Options, Note], Scored]
     shorten: Callable[[Rules], Rules]
     partners: Callable[[list[Entry], Lineup, Tournament], Lineup]

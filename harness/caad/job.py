@@ -111,6 +111,11 @@ class Job(ABC):
         """The size of the work."""
         return len(self.batch.names)
 
+    @property
+    def images_made(self) -> int:
+        """How many it adds to the store."""
+        return 0 if self.player.entry.track.defends else self.images
+
     def arguments(self, output: Path) -> list[str]:
         """Those that follow the input folder."""
         return [str(output)]

@@ -30,7 +30,8 @@ class Model:
     @property
     def classes(self) -> object:
         """The size of its head, if its configuration says."""
-        config = json.loads(self.contents.paths["config.json"].read_bytes())
+        path = self.contents.paths.get("config.json")
+        config = path and json.loads(path.read_bytes())
         if not isinstance(config, dict):
             return None
         names = config.get("id2label")  # As transformers has it.
@@ -40,12 +41,12 @@ class Model:
 class ModelShelf:
     """Fetches and hashes each model once. `base` anchors the organiser's relative paths.
 
-    `trained` gives the folder of each model that the tournament trains.
+    `trained` gives the folder of each model that the tournament trains, or None in a dry run.
     """
 
     def __init__(
         self, store: Store, base: Path, replacements: Mapping[str, str],
-        note: Callable[[str], None], trained: Mapping[str, Callable[[], Path]],
+        note: Callable[[str], None], trained: Mapping[str, Callable[[], Path | None]],
     ) -> None:  # fmt: skip
         self._trained = {name: cache(train) for name, train in trained.items()}
         self._note = note
@@ -64,7 +65,9 @@ class ModelShelf:
         folder = self._base / places.expanded(source)
         try:
             if source in self._trained:
-                return replace(self._get(self._trained[source](), organisers=True), name=source)
+                if (trained := self._trained[source]()) is None:
+                    return Model(source, Contents({}, source, {}))
+                return replace(self._get(trained, organisers=True), name=source)
             if _is_local(source, folder):
                 return self._get(folder.resolve(), organisers=True)
             return self._get(source, organisers=True)

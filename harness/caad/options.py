@@ -23,11 +23,17 @@ class DeviceName(StrEnum):
     MPS = "mps"
 
 
+class ExecutorName(StrEnum):
+    LOCAL = "local"
+    RAY = "ray"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """How to run a tournament, as opposed to its rules. See `caad run --help`.
 
-    A run that Python started has a `call` in place of a `command_line`.
+    A run that Python started has a `call` in place of a `command_line`. Without `train`, a model
+    that the tournament has yet to train is left empty.
     """
 
     out: Path
@@ -41,17 +47,23 @@ class Options:
     device: str = "auto"
     gpus: Sequence[int] = ()
     jobs: int | None = None
+    executor: str = "local"
+    address: str | None = None
     rerun: Sequence[str] = ()
     all_classifications: bool = False
+    train: bool = True
     command_line: Sequence[str] = ("caad", "run")
     call: str | None = None
 
     def __post_init__(self) -> None:
-        for key, names in {"runtime": RuntimeName, "device": DeviceName}.items():
+        choices = {"runtime": RuntimeName, "device": DeviceName, "executor": ExecutorName}
+        for key, names in choices.items():
             if (value := getattr(self, key)) not in list(names):
                 raise CaadError(f"The {key} is one of {', '.join(names)}; got {value!r}.")
         if self.jobs is not None and self.jobs < 1:
             raise CaadError(f"jobs is at least 1; got {self.jobs}.")
+        if self.address is not None and self.executor != ExecutorName.RAY:
+            raise CaadError("An address is that of a Ray cluster. Add --executor ray.")
 
 
 def dataset_name(given: str) -> str:

@@ -12,19 +12,22 @@ TrainingNews = Callable[[int, int, list[dict[str, Any]]], None]
 
 
 class Reporter:
-    """Says nothing. `advance` and `finish` are called from the slots' threads."""
+    """Says nothing. `advance` and `finish` are called from several threads."""
 
     def note(self, text: str) -> None:
         pass
 
-    def begin(self, title: str, launches: list[Launch]) -> None:
+    def begin(self, title: str) -> None:
         pass
+
+    def expect(self, jobs: int, effort: float) -> None:
+        """The whole of what has begun, as far as is known now."""
 
     def advance(self, launch: Launch, images: int) -> None:
         """The launch has written output for this many images so far."""
 
     def finish(self, launch: Launch, results: list[Result]) -> None:
-        pass
+        """There are no results if a neighbour filled the disk."""
 
     def end(self) -> None:
         pass

@@ -95,6 +95,11 @@ def load(out: str | PathLike[str]) -> Results:
         return Results(path.parent, str(record.pop("summary")), leaderboard, pairs, record)
 
 
+def past_runs(out: Path) -> list[Path]:
+    """The folders in its `runs/`, the oldest first."""
+    return sorted(path.parent for path in out.glob(f"runs/*/{RECORD}"))
+
+
 @contextmanager
 def _damage_named(path: Path) -> Iterator[None]:
     try:

@@ -1,11 +1,13 @@
 """Finished work, kept once under its key. docs/results.md describes the layout."""
 
+import errno
 import json
 import os
 import subprocess
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,9 @@ from caad.errors import CaadError
 FORMAT = "caad store 2"
 # Its records are read as they are, so a new marker is all the migration that it needs.
 EARLIER_FORMAT = "caad store 1"
+IN_USE = "in_use"
 LOG_LINES = 12
+FULL_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT)
 
 
 class Store:
@@ -25,19 +29,27 @@ class Store:
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        self._used: set[str] = set()
+        self._unwritten: list[str] = []
+        self._declared, self._noting = False, threading.Lock()
 
     def folder(self, key: str) -> Path:
         return self.root.joinpath("jobs", key)
+
+    def keys(self) -> set[str]:
+        return {folder.name for folder in (self.root / "jobs").iterdir() if folder.is_dir()}
 
     def has(self, key: str) -> bool:
         return self.folder(key).is_dir()
 
     def load(self, key: str) -> dict[str, Any] | None:
+        """Whatever a run has asked for counts as in use."""
         folder = self.folder(key)
         try:  # Twice as quick as `json` on answers, of which a contest may have 80 million.
             record: dict[str, Any] = from_json((folder / "record.json").read_bytes())
         except (FileNotFoundError, ValueError):
             return None
+        self.use(key)
         # After a power cut, a record can be on disk while its images are not.
         size = record.pop("image_bytes", None)
         return record if not size or size == _image_bytes(folder) else None
@@ -57,18 +69,39 @@ class Store:
         record = record | {"image_bytes": _image_bytes(files)}
         (files / "record.json").write_text(json.dumps(record), encoding="utf-8")
         if self.folder(key).exists():
-            with self.scratch() as discarded:
-                self.folder(key).rename(discarded / key)
+            self.remove(key)
         files.rename(self.folder(key))
+        self.use(key)
 
-    @contextmanager
-    def scratch(self) -> Iterator[Path]:
-        """An empty folder on the store's disk, whose name says nothing."""
-        folder = Path(tempfile.mkdtemp(dir=self.root / ".scratch"))
-        try:
-            yield folder
-        finally:
-            remove_tree(folder)
+    def remove(self, key: str) -> None:
+        with self.scratch() as discarded:
+            self.folder(key).rename(discarded / key)
+
+    def use(self, key: str) -> None:
+        """Note that this run needs what is stored under the key."""
+        with self._noting:
+            if key not in self._used:
+                self._used.add(key)
+                self._unwritten.append(key)
+            if self._declared and self._unwritten:
+                # An entry may have filled the disk for a moment. The next call makes up for it.
+                with suppress(OSError):
+                    with (self.root / IN_USE).open("a", encoding="ascii") as file:
+                        file.write("\n".join(["", *self._unwritten]))
+                    self._unwritten = []
+
+    def declare_use(self) -> None:
+        """From now on, what this run needs is what `in_use` says, in place of the last run's."""
+        self._write(self.root / IN_USE, "\n".join(self._used))
+        self._declared, self._unwritten = True, []
+
+    def in_use(self) -> set[str] | None:
+        path = self.root / IN_USE
+        return set(path.read_text(encoding="ascii").split()) if path.exists() else None
+
+    def scratch(self) -> AbstractContextManager[Path]:
+        """An empty folder on the store's disk."""
+        return scratch_in(self.root / ".scratch")
 
     def revisions(self) -> dict[str, str]:
         """The hub revision of each model, as it was at first use."""
@@ -134,7 +167,21 @@ def _image_bytes(folder: Path) -> int:
     return 0
 
 
+@contextmanager
+def scratch_in(parent: Path) -> Iterator[Path]:
+    """An empty folder, whose name says nothing."""
+    folder = Path(tempfile.mkdtemp(dir=parent))
+    try:
+        yield folder
+    finally:
+        remove_tree(folder)
+
+
 def remove_tree(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+        return
+
     # An entry may leave folders that are locked, or nested more deeply than shutil can follow.
     def succeeds(*command: str) -> bool:
         return subprocess.run([*command, folder], stderr=subprocess.DEVNULL).returncode == 0

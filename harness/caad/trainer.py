@@ -35,12 +35,16 @@ class Trainer:
 
     def __init__(self, tournament: Tournament, options: Options, reporter: Reporter) -> None:
         self._tournament, self._reporter = tournament, reporter
+        self._may_train = options.train
         self._device = f"cuda:{options.gpus[0]}" if options.gpus else options.device
 
-    def for_contest(self, name: str) -> Path:
+    def for_contest(self, name: str) -> Path | None:
         """The folder of the tournament's `[trained.NAME]`, trained now if the cache lacks it."""
         with self.trained(name, self._tournament.rules.trained[name], in_contest=True) as folder:
-            return folder
+            if (folder / RECORD).exists():
+                return folder
+        self._reporter.note(f"The model {name} has to be trained first. That is not counted here.")
+        return None
 
     @contextmanager
     def trained(self, name: str, asked: Training, in_contest: bool = False) -> Iterator[Path]:
@@ -59,7 +63,7 @@ class Trainer:
             key = digest_of(settings, asdict(data.space), inputs)
             folder = root / f"{asked.recipe}-{key[:16]}"
             with self._lock(folder, name):
-                if not (folder / RECORD).exists():
+                if self._may_train and not (folder / RECORD).exists():
                     record = self._train(name, settings, data, scratch, folder)
                     _write_defense(record, folder)
                 yield folder

@@ -1,7 +1,7 @@
 """All that has to be at hand before the first job: store, runtime, models, images and data."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,9 +11,10 @@ from caad import places
 from caad.batch import Material, Shard
 from caad.contents import Contents
 from caad.data.dataset import Dataset
-from caad.devices import Devices, choose_devices
 from caad.entry import Barred, Entry
 from caad.errors import CaadError, EntryError
+from caad.executors.choice import open_executor
+from caad.executors.executor import Executor
 from caad.job import Conditions, Player
 from caad.lineup import Lineup
 from caad.models import Model, ModelShelf
@@ -22,7 +23,6 @@ from caad.output.export import foreign_files
 from caad.reporter import Reporter
 from caad.runtimes.choice import choose_runtime
 from caad.runtimes.runtime import Recipe, Runtime
-from caad.slots import LocalSlots
 from caad.store import Store, open_store
 from caad.tournament import Rules, Tournament
 from caad.trainer import Trainer
@@ -40,8 +40,7 @@ class Venue(Generic[M]):
     rules: Rules
     store: Store
     runtime: Runtime
-    devices: Devices
-    slots: LocalSlots
+    executor: Executor
     material: M
     terms: Conditions
     attacks: list[Player]
@@ -67,8 +66,7 @@ class Venue(Generic[M]):
     @property
     def description(self) -> str:
         isolation = "" if self.runtime.isolated else " (not isolated)"
-        device = ", ".join(gpu.name for gpu in self.devices.gpus) or self.devices.kind
-        return f"runtime {self.runtime.name}{isolation}, on {device}"
+        return f"runtime {self.runtime.name}{isolation}, on {self.executor.where}"
 
 
 @contextmanager
@@ -84,12 +82,13 @@ def open_venue(
     rules = tournament.rules
     entries = [entry for entry in lineup if isinstance(entry, Entry)]
     barred = [entry for entry in lineup if isinstance(entry, Barred)]
-    with open_store(options.out, foreign_files) as store:
+    secrets = [tournament.dataset_path, tournament.folder, *filter(None, [tournament.file])]
+    with open_store(options.out, foreign_files) as store, ExitStack() as stack:
         runtime = choose_runtime(
             options.runtime,
             entries,
             out=options.out,
-            secrets=[tournament.dataset_path, tournament.folder, *filter(None, [tournament.file])],
+            secrets=secrets,
             images=options.images,
             command_line=options.command_line,
             note=note,
@@ -107,18 +106,19 @@ def open_venue(
         # No team is to blame for the models that the tournament gives it.
         given = [entry for entry in models if entry.models and entry.traits.uses_kit]
         check_heads([model for entry in given for model in models[entry]], dataset)
-        devices = choose_devices(options.device, options.gpus, runtime, store, note)
-        slots = LocalSlots(runtime.cores, devices, options.jobs)
-        players = _equip(models, runtime, devices, barred)
+        hidden = [options.out, *secrets, *(entry.folder for entry in entries)]
+        executor = stack.enter_context(open_executor(options, runtime, store, hidden, note))
+        players = _equip(models, runtime, executor.device, barred)
         ranked = [player for player in players if player.entry.track in rules.tracks]
         yield Venue(
             rules=rules,
             store=store,
             runtime=runtime,
-            devices=devices,
-            slots=slots,
+            executor=executor,
             material=material,
-            terms=Conditions(rules.seed, dataset.space, devices.kind, runtime.name, rules.limits),
+            terms=Conditions(
+                rules.seed, dataset.space, executor.device, runtime.name, rules.limits
+            ),
             attacks=[player for player in ranked if not player.entry.track.defends],
             defenses=[player for player in ranked if player.entry.track.defends],
             officials=[player for player in players if player not in ranked],
@@ -153,13 +153,13 @@ def check_heads(models: Iterable[Model], dataset: Dataset) -> None:
 
 
 def _equip(
-    models: dict[Entry, tuple[Model, ...]], runtime: Runtime, devices: Devices, barred: list[Barred]
+    models: dict[Entry, tuple[Model, ...]], runtime: Runtime, device: str, barred: list[Barred]
 ) -> list[Player]:
     """An entry whose own image does not exist joins `barred`. One error names all the others."""
     kit = Contents.of_folder(places.KIT)
     players, troubles = [], []
     for entry, its_models in models.items():
-        container = entry.metadata.image(gpu=devices.kind == "cuda")
+        container = entry.metadata.image(gpu=device == "cuda")
         has_recipe = (entry.folder / "Dockerfile").is_file()
         recipe = Recipe(entry.name, entry.contents, entry.may_build) if has_recipe else None
         try:

@@ -89,6 +89,8 @@ def read_setting(given: dict[str, Any]) -> tuple["Tournament", Options]:
         device=given["device"].value,
         gpus=() if given["gpus"] is None else _numbers("--gpus", given["gpus"]),
         jobs=given["jobs"],
+        executor=str(given.get("executor", "local")),
+        address=given.get("address"),
         rerun=given.get("rerun") or (),
         all_classifications=given.get("all_classifications", False),
         command_line=sys.orig_argv if sys.argv[0].endswith("__main__.py") else sys.argv,

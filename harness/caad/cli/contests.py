@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from caad.cli import arguments as shared
 from caad.cli.arguments import plain_errors, read_setting
-from caad.options import DeviceName, RuntimeName
+from caad.options import DeviceName, ExecutorName, RuntimeName
 from caad.output import views
 from caad.output.terminal import say, show_leaderboards
 from caad.results import load
@@ -52,6 +52,11 @@ def run(
     device: shared.Device = DeviceName.AUTO,
     gpus: shared.Gpus = None,
     jobs: shared.Jobs = None,
+    executor: Annotated[ExecutorName, Option(
+        help="Where jobs run: on this machine, or wherever Ray has room.")] = ExecutorName.LOCAL,
+    address: Annotated[str | None, Option(
+        metavar="HOST:PORT|auto", help="The Ray cluster to use, in place of a new local one.")
+    ] = None,
     rerun: Annotated[list[str] | None, Option(
         metavar="NAME|failed", help="Run stored jobs again. Repeatable.")] = None,
     time_limit: shared.TimeLimit = None,
@@ -59,21 +64,44 @@ def run(
         metavar="DIR", help="For results and stored jobs (default results/<tournament>).")] = None,
     all_classifications: Annotated[bool, Option(
         "--all-classifications", help="Write all_classification.csv however large it is.")] = False,
+    dry_run: Annotated[bool, Option(
+        "--dry-run", help="Play nothing: list the jobs, with their disk and time.")] = False,
 ) -> None:
     # fmt: on
     """Play a tournament and write its leaderboards."""
     given = dict(locals())
     with plain_errors("Stopped. Finished jobs are stored: run again to go on."):
+        from caad import referee
         from caad.output.progress import ProgressReporter
-        from caad.referee import check_scored, run_tournament
 
         chosen, options = read_setting(given)
-        results = run_tournament(chosen, options, ProgressReporter(Console(stderr=True)))
-        console = Console()
+        reporter, console = ProgressReporter(Console(stderr=True)), Console()
+        if dry_run:
+            referee.dry_run(chosen, options, reporter, console)
+            return
+        results = referee.run_tournament(chosen, options, reporter)
         show_leaderboards(console, results.leaderboard, results.summary)
         say(console, f"Results: {options.out / 'leaderboard.csv'}, with the other CSVs beside it")
         say(console, f"Report: {options.out / 'report.html'}")
-        check_scored(results)
+        referee.check_scored(results)
+
+
+def clean(
+    out: Annotated[Path, Argument(metavar="OUT", help="A run's --out.")],
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would be freed.")] = False,
+) -> None:
+    """Free the stored jobs that the last tournament in OUT does not use."""
+    from caad import cleaning
+    from caad.forecast import amount
+
+    with plain_errors():
+        freed = cleaning.clean(out, dry_run)
+    say(
+        Console(),
+        f"{'Would free' if dry_run else 'Freed'} {amount(freed.size)}: {freed.removed:,} jobs of "
+        f"no finished run, and the images of {freed.thinned:,} jobs of past runs. Those runs keep "
+        "their tables, reports and logs.",
+    )
 
 
 def leaderboard(

@@ -13,9 +13,11 @@ from caad.evasion.contest import EvasionContest
 from caad.evasion.examples import choose_examples
 from caad.evasion.ranking import pair_rows
 from caad.evasion.standings import standings
+from caad.job import Job, Result
 from caad.options import Options
 from caad.output.tables import CLASSIFICATIONS
 from caad.play import Arena
+from caad.programme import Programme
 from caad.store import Store
 from caad.tournament import Tournament
 from caad.venue import Note, Venue
@@ -26,14 +28,31 @@ def gather(tournament: Tournament, scratch: Path, store: Store, note: Note) -> M
     return Material(dataset, prepare_shards(dataset, tournament.rules.size, store, note))
 
 
+def programme(venue: Venue[Material]) -> Programme:
+    rounds: dict[Job, plan.Round] = {round_.job: round_ for round_ in _rounds(venue)}
+
+    def sequel(job: Job, result: Result | None) -> list[Job]:
+        round_, defenses = rounds[job], venue.defenses
+        if result is None:
+            games = plan.plan_clean_games(defenses, [round_.shard], venue.terms)
+        else:
+            games = plan.plan_games(defenses, [round_], {job.key: result}, venue.store)
+        return [game.job for game in games]
+
+    clean = plan.plan_clean_games(venue.defenses, venue.shards, venue.terms)
+    return Programme("Attacks and defenses", list(rounds), [game.job for game in clean], sequel)
+
+
+def _rounds(venue: Venue[Material]) -> list[plan.Round]:
+    return plan.plan_rounds(venue.attacks, venue.shards, venue.rules.epsilon, venue.terms)
+
+
 def play(venue: Venue[Material], arena: Arena, options: Options, note: Note) -> Scored:
-    rules, shards, terms = venue.rules, venue.shards, venue.terms
+    rules, rounds = venue.rules, _rounds(venue)
     preflight.check_labels(venue, venue.defenses, arena, note)
-    rounds = plan.plan_rounds(venue.attacks, shards, rules.epsilon, terms)
-    arena.play("Attacks", (round_.job for round_ in rounds))
-    games = plan.plan_clean_games(venue.defenses, shards, terms)
+    arena.perform(programme(venue))
+    games = plan.plan_clean_games(venue.defenses, venue.shards, venue.terms)
     games += plan.plan_games(venue.defenses, rounds, arena.results, venue.store)
-    arena.play("Defenses", (game.job for game in games))
 
     contest = EvasionContest(
         **venue.field, results=arena.results, epsilons=rules.epsilon, rounds=rounds, games=games
@@ -53,6 +72,7 @@ def play(venue: Venue[Material], arena: Arena, options: Options, note: Note) -> 
 EVASION = Discipline(
     officials=lambda tournament: [],
     gather=gather,
+    programme=programme,
     play=play,
     shorten=checks.shorten,
     partners=checks.partners,

@@ -31,10 +31,15 @@ class ProgressReporter(Reporter):
     def note(self, text: str) -> None:
         say(self._console, text)
 
-    def begin(self, title: str, launches: list[Launch]) -> None:
-        self._shares = dict.fromkeys(launches, 0.0)
-        self._finished = 0
-        self._start(title, sum(map(effort, launches)))
+    def begin(self, title: str) -> None:
+        self._shares: dict[Launch, float] = {}
+        self._finished = self._jobs = 0
+        self._start(title, 1)
+
+    def expect(self, jobs: int, effort: float) -> None:
+        with self._lock:
+            self._jobs, self._total = jobs, effort
+            self._bar.update(self._task, total=effort)
 
     @contextmanager
     def training(self, title: str) -> Iterator[TrainingNews]:
@@ -86,14 +91,16 @@ class ProgressReporter(Reporter):
         job = launch[0]
         entry = job.player.entry
         status = next((r.status for r in results if r.status is not Status.OK), Status.OK)
+        ending = status if results else "no room"
         epsilon = "" if job.epsilon is None else f", epsilon {job.epsilon}"
         seconds = sum(result.seconds for result in results)
         with self._lock:
             self._set_share(launch, 1.0)
-            self._finished += 1
+            del self._shares[launch]
+            self._finished += len(launch)
             self._line(
-                f"{self._finished}/{len(self._shares)} {entry.name} ({entry.track}{epsilon}): "
-                f"{status}, {image_count(launch)} images in {seconds:.1f} s"
+                f"{self._finished}/{self._jobs} {entry.name} ({entry.track}{epsilon}): "
+                f"{ending}, {image_count(launch)} images in {seconds:.1f} s"
             )
 
     def end(self) -> None:
@@ -101,7 +108,7 @@ class ProgressReporter(Reporter):
             self._bar.stop()
 
     def _set_share(self, launch: Launch, share: float) -> None:
-        gain, self._shares[launch] = share - self._shares[launch], share
+        gain, self._shares[launch] = share - self._shares.get(launch, 0.0), share
         self._set_done(self._done + gain * effort(launch))
 
     def _set_done(self, done: float) -> None:
@@ -113,7 +120,7 @@ class ProgressReporter(Reporter):
             self._line(f"{self._done / self._total:.0%} done")
 
     def _time_left(self) -> str:
-        if self._done <= 0 or math.isclose(self._done, self._total):
+        if not 0 < self._done < self._total or math.isclose(self._done, self._total):
             return ""
         elapsed = time.monotonic() - self._started
         seconds = max(1, round(elapsed * (self._total - self._done) / self._done))

@@ -11,7 +11,7 @@ import psutil
 from caad.batch import Shard
 from caad.contents import digest_of
 from caad.contest import Contest
-from caad.devices import Devices
+from caad.executors.executor import Executor, memory_gb
 from caad.job import Job, Player
 from caad.results import RUN_FORMAT
 
@@ -23,7 +23,7 @@ def describe_run(
     shards: Sequence[Shard],
     *,
     settings: dict[str, Any],
-    devices: Devices,
+    executor: Executor,
     played: Collection[str],
     notes: Sequence[str],
 ) -> dict[str, Any]:
@@ -40,9 +40,10 @@ def describe_run(
         "hardware": {
             "platform": platform.platform(),
             "cores": psutil.cpu_count(),
-            "memory_gb": round(psutil.virtual_memory().total / 2**30, 1),
-            "device": devices.kind,
-            "gpus": [gpu.name for gpu in devices.gpus],
+            "memory_gb": memory_gb(),
+            "device": executor.device,
+            "gpus": [gpu for machine in executor.machines for gpu in machine.gpus],
+            "machines": list(map(asdict, executor.machines)),
         },
         "dataset": {
             "name": dataset.name,

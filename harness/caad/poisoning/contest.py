@@ -10,12 +10,13 @@ from caad.batch import Batch
 from caad.contest import Contest
 from caad.errors import CaadError
 from caad.evasion.plan import plan_clean_games
-from caad.job import Job, Player
+from caad.job import Job, Player, Result
 from caad.play import Arena
 from caad.poisoning import measures
 from caad.poisoning.attack import PoisonJob
 from caad.poisoning.defense import UpdateJob
 from caad.poisoning.material import PoisoningMaterial, Samples
+from caad.programme import Programme
 from caad.scores import Counts, Labels
 from caad.standing import Harm
 from caad.venue import Venue
@@ -66,33 +67,51 @@ class PoisoningContest(Contest):
         return np.array([*counts.values()], np.int64)
 
 
-def play_contest(venue: Venue[PoisoningMaterial], arena: Arena) -> PoisoningContest:
-    material, terms, (epsilon,) = venue.material, venue.terms, venue.rules.epsilon
-    settings, pool, (shard,) = material.settings, material.pool, material.shards
-    before = _answers_before(venue, arena)
-    labels = np.array([example.label for example in venue.dataset.examples], np.int32)
+def programme(venue: Venue[PoisoningMaterial]) -> Programme:
+    def sequel(job: Job, result: Result | None) -> list[UpdateJob]:
+        assert isinstance(job, PoisonJob)
+        return _updates(venue, job, result)
 
-    poisonings = [
+    before = [game.job for game in plan_clean_games(venue.officials, venue.shards, venue.terms)]
+    return Programme("Poisoning attacks and training defenses", _poisonings(venue), before, sequel)
+
+
+def _poisonings(venue: Venue[PoisoningMaterial]) -> list[PoisonJob]:
+    material, (epsilon,) = venue.material, venue.rules.epsilon
+    settings, pool = material.settings, material.pool
+    return [
         PoisonJob(
-            attack, pool.batch, terms,
+            attack, pool.batch, venue.terms,
             epsilon=epsilon, pool=pool, case=case, budget=budget, settings=settings,
         )
         for attack in venue.attacks for budget in settings.budget for case in material.cases
     ]  # fmt: skip
-    arena.play("Poisoning attacks", poisonings)
 
-    updates = []
-    for job in poisonings:
-        made = arena.results[job.key]
-        batch = Batch(venue.store.folder(job.key) / "images", tuple(made.images))
-        poisons = Samples(batch, made.answers.tolist())
-        for defense in venue.defenses:
-            update = UpdateJob(
-                defense, shard.clean, terms,
-                poisons=poisons, case=job.case, budget=job.budget, settings=settings,
-            )  # fmt: skip
-            updates.append((job, update))
-    arena.play("Training defenses", (update for _, update in updates))
+
+def _updates(
+    venue: Venue[PoisoningMaterial], job: PoisonJob, made: Result | None
+) -> list[UpdateJob]:
+    names, labels = (made.images, made.answers.tolist()) if made else ([], [])
+    poisons = Samples(Batch(venue.store.folder(job.key) / "images", tuple(names)), labels)
+    return [
+        UpdateJob(
+            defense, venue.shards[0].clean, venue.terms,
+            poisons=poisons, case=job.case, budget=job.budget, settings=job.settings,
+        )
+        for defense in venue.defenses
+    ]  # fmt: skip
+
+
+def play_contest(venue: Venue[PoisoningMaterial], arena: Arena) -> PoisoningContest:
+    material, (shard,), poisonings = venue.material, venue.shards, _poisonings(venue)
+    before = _answers_before(venue, arena)
+    labels = np.array([example.label for example in venue.dataset.examples], np.int32)
+    arena.perform(programme(venue))
+    updates = [
+        (job, update)
+        for job in poisonings
+        for update in _updates(venue, job, arena.results[job.key])
+    ]
 
     bouts = []
     for job, update in updates:

@@ -6,7 +6,7 @@ from caad.lineup import Lineup, baseline_entry
 from caad.options import Options
 from caad.play import Arena
 from caad.poisoning import checks, details
-from caad.poisoning.contest import play_contest
+from caad.poisoning.contest import play_contest, programme
 from caad.poisoning.material import PoisoningMaterial, gather
 from caad.poisoning.standings import standings
 from caad.tournament import Tournament
@@ -29,6 +29,7 @@ def play(venue: Venue[PoisoningMaterial], arena: Arena, options: Options, note: 
 POISONING = Discipline(
     officials=officials,
     gather=gather,
+    programme=programme,
     play=play,
     shorten=checks.shorten,
     partners=checks.partners,

@@ -67,15 +67,15 @@ class DockerRuntime:
         ]
         if self._podman:
             self.caveats = [*self.caveats, "Podman lets an entry make user namespaces of its own."]
-        with _daemon_errors():
+        with daemon_errors():
             sweep(self._client, f"{OWNER_LABEL}={self._owner}")
 
     def prepare(self, container: str | None, recipe: Recipe | None = None) -> str:
-        with _daemon_errors():
+        with daemon_errors():
             return self._images.identify(container, recipe)
 
     def has_ours(self) -> bool:
-        with _daemon_errors():
+        with daemon_errors():
             return self._images.ours_is_built()
 
     def root(self, workspace: Path) -> Path:
@@ -88,7 +88,7 @@ class DockerRuntime:
                 raise CaadError(f"{mount.source} is gone. Run again.")
         launch = uuid.uuid4().hex
         label = f"{LAUNCH_LABEL}={launch}"
-        with _daemon_errors(), ThreadPoolExecutor(1) as waiter, swept_if_killed(label):
+        with daemon_errors(), ThreadPoolExecutor(1) as waiter, swept_if_killed(label):
             try:
                 yield start_container(self._client, self.options(command, launch), command, waiter)
             finally:
@@ -153,7 +153,7 @@ class DockerRuntime:
 
 
 @contextmanager
-def _daemon_errors() -> Iterator[None]:
+def daemon_errors() -> Iterator[None]:
     try:
         yield
     except DockerException as error:

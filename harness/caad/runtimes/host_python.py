@@ -11,16 +11,22 @@ from caad.contents import digest_of
 from caad.runtimes.runtime import Command
 
 CAVEAT = "Entries run on caad's own Python, not in the `container` or Dockerfile that they name."
+PYTHON = f"python-{platform.python_version()}"
 LAYER = "caad/python"
 INTERPRETER = Path(sys.executable).resolve()
 
 
 @cache
-def identity() -> str:
-    """Changes with the version of Python or of any installed package."""
-    folders = [Path(folder) for folder in sys.path if folder]
+def software() -> frozenset[str]:
+    """The version of Python, and of each installed package."""
+    # Ray, once imported, adds a folder of its own with the libraries that it brings.
+    folders = [Path(f) for f in sys.path if f and Path(f).name != "thirdparty_files"]
     packages = {path.name for folder in folders for path in folder.glob("*.dist-info")}
-    return f"python-{platform.python_version()}-{digest_of(sorted(packages))[:16]}"
+    return frozenset({PYTHON, *packages})
+
+
+def identity() -> str:
+    return f"{PYTHON}-{digest_of(sorted(software() - {PYTHON}))[:16]}"
 
 
 def package_folders() -> list[str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from caad.errors import CaadError
-from caad.runtimes import host, host_python, inside, seccomp
+from caad.runtimes import host, host_python, inside, nvidia, seccomp
 from caad.runtimes.runtime import Command, Mount, Recipe, Running
 
 SYSTEM = (
@@ -62,7 +62,7 @@ class SandboxRuntime:
         layer = Mount(workspace / host_python.LAYER, host_python.LAYER, writable=True)
         mounts = [*inside.private_mounts(workspace), layer, *command.mounts]
         with tempfile.TemporaryFile() as report, tempfile.TemporaryFile() as calls:
-            argv = self._sandbox(mounts, calls, gpu=command.slot.gpu is not None)
+            argv = self._sandbox(mounts, calls, command.slot.gpu)
             argv += ["--json-status-fd", str(report.fileno()), "--chdir", f"/{command.directory}"]
             argv += ["--", *inside.isolated_argv(command)]
             files = [report, calls]
@@ -76,12 +76,12 @@ class SandboxRuntime:
     def _probe(self) -> str | None:
         """Why the sandbox cannot start Python, or None if it can."""
         with tempfile.TemporaryFile() as calls:
-            argv = [*self._sandbox([], calls, gpu=False), sys.executable, "-S", "-c", ""]
+            argv = [*self._sandbox([], calls, None), sys.executable, "-S", "-c", ""]
             done = subprocess.run(argv, capture_output=True, env={}, pass_fds=[calls.fileno()])
         reason = done.stderr.decode(errors="replace").strip() or f"exit code {done.returncode}"
         return reason if done.returncode else None
 
-    def _sandbox(self, mounts: Sequence[Mount], calls: IO[bytes], gpu: bool) -> list[str]:
+    def _sandbox(self, mounts: Sequence[Mount], calls: IO[bytes], gpu: str | None) -> list[str]:
         """`calls` is an empty file, through which bubblewrap gets the seccomp program."""
         argv = [*self._program, "--unshare-all", "--die-with-parent", "--new-session"]
         argv += ["--cap-drop", "ALL", "--hostname", "entry", "--proc", "/proc", "--dev", "/dev"]
@@ -89,7 +89,7 @@ class SandboxRuntime:
             calls.write(program)
             calls.seek(0)
             argv += ["--seccomp", str(calls.fileno())]
-        for node in Path("/dev").glob("nvidia*") if gpu else ():
+        for node in nvidia.device_nodes(gpu) if gpu else ():
             argv += ["--dev-bind", str(node), str(node)]
         # The command's mounts come first, since a Python under /tmp must lie on top of them.
         for mount in mounts:

@@ -1,27 +1,24 @@
 """Lay out what an entry sees in one launch, and the command that starts it."""
 
 import json
-import os
-import shutil
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from caad.entry import as_unix
-from caad.job import Job, Layout
+from caad.job import Job
 from caad.launches import Launch
 from caad.models import Model
-from caad.places import KIT
 from caad.runtimes.runtime import Command, Mount, Runtime, Slot
 
 # The original toolkit's paths, which some entries have written into them.
 CODE = "code"
 INPUT = "input_images"
 
-FILE_TIME = 1_500_000_000
 
-
-def stage(launch: Launch, workspace: Path, runtime: Runtime, slot: Slot) -> Command:
+def stage(launch: Launch, workspace: Path, runtime: Runtime) -> Callable[[Slot], Command]:
+    """All but the input folder. The command is made at its start, when its deadline is known."""
     job = launch[0]
     player, entry, root = job.player, job.player.entry, runtime.root(workspace)
     output = job.OUTPUT
@@ -30,7 +27,6 @@ def stage(launch: Launch, workspace: Path, runtime: Runtime, slot: Slot) -> Comm
     for name in entry.traits.windows_scripts:
         copy = workspace / CODE / name
         copy.write_bytes(as_unix(copy.read_bytes()))
-    _lay_out(job.layout(launch), workspace / INPUT)
     for name in ("", *job.output_folders(launch)):
         (workspace / output / name).mkdir()
     mounts = [
@@ -44,13 +40,13 @@ def stage(launch: Launch, workspace: Path, runtime: Runtime, slot: Slot) -> Comm
         mounts += model_mounts
 
     limits = replace(job.limits, seconds=sum(each.limits.seconds for each in launch))
-    environment = _environment(job, slot) | {
+    environment = {
         "CAAD_MODELS": json.dumps(model_folders),
-        "CAAD_DEADLINE": f"{time.time() + limits.seconds:.3f}",
         "HF_HUB_CACHE": str(root / "caad/hub"),
     }
     if player.kit:
-        mounts += [Mount(each, f"caad/kit/{each.name}") for each in (KIT, *player.packages)]
+        mounts.append(Mount(player.kit.paths["__init__.py"].parent, "caad/kit/caadkit"))
+        mounts += [Mount(each, f"caad/kit/{each.name}") for each in player.packages]
         environment["PYTHONPATH"] = str(root / "caad/kit")
 
     script = f"./{entry.metadata.entry_point}"
@@ -58,7 +54,13 @@ def stage(launch: Launch, workspace: Path, runtime: Runtime, slot: Slot) -> Comm
     argv += [str(root / INPUT), *job.arguments(root / output)]
     unique = list({mount.target: mount for mount in mounts}.values())
     image, uses_pip = player.image, entry.traits.uses_pip
-    return Command(argv, CODE, environment, workspace, unique, image, slot, limits, uses_pip)
+
+    def command(slot: Slot) -> Command:
+        deadline = {"CAAD_DEADLINE": f"{time.time() + limits.seconds:.3f}"}
+        variables = _environment(job, slot) | environment | deadline
+        return Command(argv, CODE, variables, workspace, unique, image, slot, limits, uses_pip)
+
+    return command
 
 
 def _environment(job: Job, slot: Slot) -> dict[str, str]:
@@ -77,18 +79,6 @@ def _environment(job: Job, slot: Slot) -> dict[str, str]:
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         "PYTHONUNBUFFERED": "1",
     }
-
-
-def _lay_out(layout: Layout, root: Path) -> None:
-    """Copies, in the order of their names and with one date: only the contents say anything."""
-    for folder in sorted({name.rpartition("/")[0] for name in layout}):
-        (root / folder).mkdir(parents=True, exist_ok=True)
-    for name, source in sorted(layout.items()):
-        if isinstance(source, Path):
-            shutil.copyfile(source, root / name)
-        else:
-            (root / name).write_text(source, encoding="ascii")
-        os.utime(root / name, (FILE_TIME, FILE_TIME))
 
 
 def _mount_model(model: Model, number: int, workspace: Path) -> tuple[str, list[Mount]]:

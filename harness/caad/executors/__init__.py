@@ -1,0 +1,1 @@
+"""Where launches run: on this machine, or on the nodes of a Ray cluster."""
