@@ -2,10 +2,10 @@
 
     python benchmarks/scale.py [jobs] [images] [--runtime process] [--executor local]
 
-`jobs` plays 30 attacks against 30 defenses on 1,000 images of 32 pixels. The referee's own time is
-all the processor time of `caad run` and of what it starts, less what the entries take when they are
-started bare, as often and on the same images. Docker's daemon is not counted in that, so the time
-on the clock is given too.
+`jobs` plays 30 attacks against 30 defenses on 1,000 images of 32 pixels, and then starts the same
+entries bare, as often and as many at once. Per job, it gives the processor time of the referee's
+process, that of the helpers which start and watch an entry (but for Docker's daemon and Ray's
+processes), and what the run takes longer on the clock.
 
 `images` plays 2 attacks against 2 defenses on 1,000 and on 10,000 images of 299 pixels.
 """
@@ -23,28 +23,36 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 import measuring
 import referee
 
 
 @dataclass(frozen=True)
 class Cost:
-    """`peak` is the memory of the largest process, in MB."""
+    """`own` is the part of `processor` that is not its children's.
+
+    `peak` is the memory of the largest process, in MB.
+    """
 
     clock: float
     processor: float
-    peak: float
+    own: float = 0
+    peak: float = 0
 
 
 def cost(command: Sequence[object], folder: Path) -> Cost:
     started = time.perf_counter()
     with tempfile.TemporaryFile() as log:
         child = subprocess.Popen([*map(str, command)], cwd=folder, stdout=log, stderr=log)
+        os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
+        clock, own = time.perf_counter() - started, sum(psutil.Process(child.pid).cpu_times()[:2])
         _, status, used = os.wait4(child.pid, 0)
         if status:
             log.seek(0)
             sys.exit(log.read().decode()[-2000:])
-    return Cost(time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+    return Cost(clock, used.ru_utime + used.ru_stime, own, used.ru_maxrss / 1024)
 
 
 def contest(folder: Path, options: list[str]) -> Cost:
@@ -73,7 +81,7 @@ def bare(folder: Path, jobs: list[dict[str, str]], at_once: int) -> Cost:
     started = time.perf_counter()
     with ThreadPoolExecutor(at_once) as pool:
         costs = list(pool.map(start, jobs))
-    return Cost(time.perf_counter() - started, sum(each.processor for each in costs), 0)
+    return Cost(time.perf_counter() - started, sum(each.processor for each in costs))
 
 
 def many_jobs(folder: Path, options: list[str]) -> None:
@@ -82,12 +90,13 @@ def many_jobs(folder: Path, options: list[str]) -> None:
     whole, jobs = contest(folder, options), record(folder)["jobs"]
     slots = json.loads((folder / "out/run.json").read_bytes())["settings"]["slots"]
     entries = bare(folder, jobs, slots)
-    own = (whole.processor - entries.processor) / len(jobs)
-    clock = (whole.clock - entries.clock) / len(jobs)
-    header = ["Jobs", "Whole run", "Entries alone", "Own processor time per job"]
-    header += ["Added to the clock per job", "Peak memory"]
-    row = [len(jobs), f"{whole.clock:.1f} s", f"{entries.clock:.1f} s", f"{1000 * own:.0f} ms"]
-    measuring.print_table(header, [[*row, f"{1000 * clock:.0f} ms", f"{whole.peak:.0f} MB"]])
+    helpers = whole.processor - whole.own - entries.processor
+    each = [
+        f"{1000 * s / len(jobs):.0f} ms" for s in (whole.own, helpers, whole.clock - entries.clock)
+    ]
+    header = ["Jobs", "Whole run", "Entries alone", "Referee", "Helpers", "On the clock", "Memory"]
+    row = [len(jobs), f"{whole.clock:.1f} s", f"{entries.clock:.1f} s", *each]
+    measuring.print_table(header, [[*row, f"{whole.peak:.0f} MB"]])
 
 
 def many_images(folder: Path, options: list[str]) -> None:

@@ -1,6 +1,8 @@
 """The images that one job receives."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +18,8 @@ from caad.data.labels import some
 from caad.store import Store
 
 BATCH_IMAGES = 1000
+SMALL_IMAGE_BYTES = 16 << 10
+_SMALL_FILES = threading.Lock()
 
 T = TypeVar("T")
 
@@ -47,6 +51,14 @@ class Batch:
         """The place of each of `names` among `sorted_names`."""
         places = {name: place for place, name in enumerate(self.sorted_names)}
         return np.array([places[name] for name in self.names], np.intp)
+
+    def turn(self) -> AbstractContextManager[object]:
+        """Hold it while going through the files. With small ones, one thread works at a time.
+
+        Several would spend half of their time on passing the GIL.
+        """
+        small = self.names and (self.folder / self.names[0]).stat().st_size < SMALL_IMAGE_BYTES
+        return _SMALL_FILES if small else nullcontext()
 
     def in_data_order(self, values: Sequence[T]) -> list[T]:
         return [values[place] for place in self.data_order.tolist()]

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from caad import files
 from caad.errors import CaadError
 
 Pixels = NDArray[np.uint8]
@@ -53,6 +54,15 @@ def decode(file: Path | IO[bytes], size: tuple[int, int] | None = None) -> Pixel
         raise BadImage(too_large) from None
     except Exception as error:  # Pillow has many ways to say that a file is damaged.
         raise BadImage("is not a readable PNG or JPEG") from error
+
+
+def read_stored(folder: Path, name: str) -> Pixels:
+    """One that `write_batch` wrote. OpenCV reads it several times as quickly as `decode`."""
+    data = np.frombuffer(files.read(f"{folder}/{name}"), np.uint8)
+    pixels = cv2.imdecode(data, cv2.IMREAD_COLOR_RGB) if data.size else None
+    if pixels is None:
+        raise CaadError(f"{folder / name} is damaged. Delete {folder.parent}, and run again.")
+    return np.asarray(pixels, np.uint8)
 
 
 def decode_original(path: Path) -> Pixels:
@@ -98,5 +108,5 @@ def write_batch(images: Iterable[Pixels], folder: Path) -> list[str]:
         stem = mark_of(pixels)
         names.append(f"{stem}_{seen[stem]}.png")
         seen[stem] += 1
-        (folder / names[-1]).write_bytes(encode(pixels, "png", _STORED_PNG))
+        files.write(f"{folder}/{names[-1]}", encode(pixels, "png", _STORED_PNG))
     return names

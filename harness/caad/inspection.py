@@ -51,7 +51,7 @@ def clip_outputs(batch: Batch, output: Path, epsilon: int, folder: Path) -> Clip
 
     def scored() -> Iterator[images.Pixels]:
         for name in batch.sorted_names:
-            clean = images.decode(batch.folder / name)
+            clean = images.read_stored(batch.folder, name)
             try:
                 pixels = read_output(output, written.get(stem_of(name), []), clean)
             except images.BadImage as error:
@@ -68,7 +68,8 @@ def clip_outputs(batch: Batch, output: Path, epsilon: int, folder: Path) -> Clip
             changes.append(change)
             yield pixels
 
-    names = images.write_batch(scored(), folder)
+    with batch.turn():
+        names = images.write_batch(scored(), folder)
     stems = set(map(stem_of, batch.names))
     repeated = any(len(written.get(stem, [])) > 1 for stem in stems)
     unknown = not written.keys() <= stems
@@ -82,11 +83,12 @@ def read_answers(path: Path, stems: Collection[str], space: LabelSpace) -> Answe
         unfit = f"its answers are no plain file, or larger than {MAX_ANSWER_BYTES >> 20} MB"
         return AnswerSheet({}, [unfit] if os.path.lexists(path) else [])
     reader = csv.reader(io.StringIO(data.decode("utf-8-sig", errors="replace"), newline=""))
-    rows = (cells for cells in reader if any(map(str.strip, cells)))
+    rows = (cells for cells in reader if "".join(cells).strip())
     labels: dict[str, int] = {}
-    faults = set()
+    faults, last_label = set(), space.last_label
     with suppress(csv.Error):  # The rows before the damage still count.
-        for number, (name, text, *_) in enumerate([*cells, ""] for cells in rows):
+        for number, cells in enumerate(rows):
+            name, text = cells[0], cells[1] if len(cells) > 1 else ""
             stem, label = stem_of(name.strip().rpartition("/")[2]), whole_number(text)
             if stem not in stems:
                 if number or label is not None:  # Otherwise it is a header.
@@ -96,7 +98,7 @@ def read_answers(path: Path, stems: Collection[str], space: LabelSpace) -> Answe
             if label is None:
                 faults.add("answered with text, or with a number that is no label")
                 label = NO_ANSWER
-            elif label > space.last_label:  # 0 is always an answer: ImageNet's background class.
+            elif label > last_label:  # 0 is always an answer: ImageNet's background class.
                 faults.add("answered with a label out of range")
                 label = NO_ANSWER
             if stem in labels:

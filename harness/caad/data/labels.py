@@ -69,6 +69,8 @@ def stem_of(name: str) -> str:
 def whole_number(text: str) -> int | None:
     """The value of `7`, of `7.0` as spreadsheets write it, or of `7.00e+00` as NumPy does."""
     text = text.strip()
+    if len(text) < 10 and text.isascii() and text.isdigit():
+        return int(text)
     if match := re.fullmatch(r"[0-9]\.([0-9]{1,20})[eE]\+0([0-8])", text):
         rounded = len(match[1]) < int(match[2])
         return None if rounded or not float(text).is_integer() else int(float(text))

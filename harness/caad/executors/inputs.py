@@ -1,15 +1,17 @@
 """An entry's input folder. Many defenses get the same one, so a used one is lent again."""
 
 import os
-import shutil
+import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from caad import files
 from caad.contents import digest_of
 from caad.job import Layout
 from caad.launches import Launch
+from caad.runtimes.usage import SMALLEST_FILE
 from caad.store import scratch_in
 
 FILE_TIME = 1_500_000_000
@@ -26,15 +28,21 @@ class Inputs:
         self._folder, self._most, self._read_only = folder, most, read_only
 
     @contextmanager
-    def lent(self, launch: Launch, target: Path) -> Iterator[None]:
+    def lent(self, launch: Launch, target: Path) -> Iterator[int]:
+        """Gives the folder's size in bytes."""
         job = launch[0]
         key = digest_of(type(job).__name__, [(each.batch.digest, each.given) for each in launch])
-        if not any(_moved(spare, target) for spare in self._folder.glob(f"*-{key}")):
-            _lay_out(job.layout(launch), target)
-        before = None if self._read_only else _state(target)
-        yield
-        if before is None or _state(target) == before:
-            _moved(target, self._folder / f"{time.time_ns()}-{key}")
+        taken = (spare for spare in self._folder.glob(f"*-{key}") if _moved(spare, target))
+        if spare := next(taken, None):
+            size = int(spare.name.split("-")[1])
+        else:
+            with job.batch.turn():
+                size = _lay_out(job.layout(launch), target)
+        os.utime(target, (FILE_TIME, FILE_TIME))
+        since = target.stat().st_ctime_ns
+        yield size
+        if self._read_only or _untouched(target, since):
+            _moved(target, self._folder / f"{time.time_ns()}-{size}-{key}")
         for oldest in sorted(self._folder.iterdir())[: -self._most]:
             with scratch_in(self._folder.parent) as discarded:
                 _moved(oldest, discarded / key)
@@ -48,25 +56,33 @@ def _moved(source: Path, target: Path) -> bool:
     return False
 
 
-def _state(folder: Path) -> dict[str, object]:
-    """Whatever is done to a folder or to what it holds moves a `ctime`, which nobody can set."""
-    with suppress(OSError, RecursionError), os.scandir(folder) as items:
-        state: dict[str, object] = {"": folder.lstat().st_ctime_ns}
-        for item in items:
-            inner = item.is_dir(follow_symlinks=False) and _state(Path(item.path))
-            state[item.name] = inner or item.stat(follow_symlinks=False).st_ctime_ns
-        return state
-    return {}
+def _untouched(folder: Path, since: int) -> bool:
+    """A change moves a `ctime`, which nobody can set back. The date helps if that is coarse."""
+
+    def same(status: os.stat_result) -> bool:
+        dated = stat.S_ISDIR(status.st_mode) or status.st_mtime == FILE_TIME
+        return dated and status.st_ctime_ns <= since
+
+    def all_same(path: str) -> bool:
+        with os.scandir(path) as items:
+            return all(
+                same(item.stat(follow_symlinks=False)) and (item.is_file() or all_same(item.path))
+                for item in items
+            )
+
+    with suppress(OSError):
+        top = folder.lstat()
+        return top.st_mtime == FILE_TIME and same(top) and all_same(os.fspath(folder))
+    return False
 
 
-def _lay_out(layout: Layout, root: Path) -> None:
+def _lay_out(layout: Layout, root: Path) -> int:
     """Copies, in the order of their names and with one date: only the contents say anything."""
     for folder in sorted({name.rpartition("/")[0] for name in layout}):
         (root / folder).mkdir(parents=True, exist_ok=True)
+    size = 0
     for name, source in sorted(layout.items()):
-        path = root / name
-        if isinstance(source, Path):
-            shutil.copyfile(source, path)
-        else:
-            path.write_text(source, encoding="ascii")
-        os.utime(path, (FILE_TIME, FILE_TIME))
+        data = source.encode("ascii") if isinstance(source, str) else files.read(source)
+        files.write(f"{root}/{name}", data, FILE_TIME)
+        size += max(SMALLEST_FILE, len(data))
+    return size

@@ -59,7 +59,7 @@ class RayExecutor:
         courier = ray.remote(Courier).options(
             num_cpus=0, max_concurrency=COURIER_THREADS, label_selector=here
         )
-        self._courier = courier.remote(folder, settings)
+        self._courier: Any = courier.remote(folder, settings)
         # Without `max_calls`, Ray would start a new worker for each launch that has a GPU.
         self._play = ray.remote(max_calls=0, max_retries=RETRIES)(ray_node.play)
 

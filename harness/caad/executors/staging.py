@@ -17,8 +17,10 @@ CODE = "code"
 INPUT = "input_images"
 
 
-def stage(launch: Launch, workspace: Path, runtime: Runtime) -> Callable[[Slot], Command]:
-    """All but the input folder. The command is made at its start, when its deadline is known."""
+def stage(
+    launch: Launch, workspace: Path, given: int, runtime: Runtime
+) -> Callable[[Slot], Command]:
+    """All but the input folder, of `given` bytes. The command is made once it has a slot."""
     job = launch[0]
     player, entry, root = job.player, job.player.entry, runtime.root(workspace)
     output = job.OUTPUT
@@ -58,7 +60,9 @@ def stage(launch: Launch, workspace: Path, runtime: Runtime) -> Callable[[Slot],
     def command(slot: Slot) -> Command:
         deadline = {"CAAD_DEADLINE": f"{time.time() + limits.seconds:.3f}"}
         variables = _environment(job, slot) | environment | deadline
-        return Command(argv, CODE, variables, workspace, unique, image, slot, limits, uses_pip)
+        return Command(
+            argv, CODE, variables, workspace, unique, image, slot, limits, uses_pip, {INPUT: given}
+        )
 
     return command
 

@@ -74,8 +74,8 @@ class Station:
                 free.append(shutil.disk_usage(workspace).free)
                 advance(first.written(launch, output))
 
-            with self._inputs.lent(launch, workspace / staging.INPUT):
-                command_for = staging.stage(launch, workspace, self._runtime)
+            with self._inputs.lent(launch, workspace / staging.INPUT) as given:
+                command_for = staging.stage(launch, workspace, given, self._runtime)
                 with self._host_tmp(first), claim as slot:
                     if cancelled.is_set():
                         raise Cancelled

@@ -105,7 +105,7 @@ class PoisonJob(CaseJob):
         for stem, files in sorted(written.items()):
             if stem not in sources:
                 raise _Refusal(Status.BAD_POISONS, "a poison is not named as an image of the pool")
-            source = images.decode(self.batch.folder / sources[stem])
+            source = images.read_stored(self.batch.folder, sources[stem])
             try:
                 pixels = inspection.read_output(output, files, source)
             except images.BadImage as error:

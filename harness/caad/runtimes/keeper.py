@@ -7,11 +7,11 @@ is killed. This runs for every launch, so it imports nothing slow.
 """
 # ruff: noqa: PTH123, PTH208
 
+import _signal as signal  # type: ignore[import-not-found]  # Spares us `enum`.
 import ctypes
 import os
 import resource
 import select
-import signal
 import sys
 import time
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -43,7 +43,10 @@ class Mount:
 
 @dataclass(frozen=True)
 class Command:
-    """`workspace` is an otherwise unused folder that holds the sources of all writable mounts."""
+    """`workspace` is an otherwise unused folder that holds the sources of all writable mounts.
+
+    `inputs` are those of its folders that the command only reads, with their sizes in bytes.
+    """
 
     argv: Sequence[str]
     directory: str
@@ -54,6 +57,7 @@ class Command:
     slot: Slot
     limits: Limits
     uses_pip: bool = False
+    inputs: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,8 @@ def run(
     limits = command.limits
     private_mounts(command.workspace)
     # Twice the present size leaves room for an output as large as the input.
-    disk = limits.disk + 2 * usage.of_folder(command.workspace)
+    present = usage.of_folder(command.workspace, without=command.inputs)
+    disk = limits.disk + 2 * present + sum(command.inputs.values())
     with runtime.start(command) as running:
         started = time.monotonic()
         code, breach = None, None
@@ -74,7 +75,7 @@ def run(
 def _breach(running: Running, command: Command, disk: float, ended: bool) -> Status | None:
     limits = command.limits
     used = usage.of_family(None if ended else running.pid, limits.memory)
-    if used.unlinked + usage.of_folder(command.workspace, disk) > disk:
+    if used.unlinked + usage.of_folder(command.workspace, disk, command.inputs) > disk:
         return Status.DISK
     if used.threads > limits.processes + OUR_PROCESSES:
         return Status.PROCESSES

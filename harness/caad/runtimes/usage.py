@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,9 +40,9 @@ def of_family(pid: int | None, memory_limit: int) -> Usage:
     return Usage(threads, sum(resident.values()), _unlinked_bytes(family))
 
 
-def of_folder(folder: Path, most: float = float("inf")) -> float:
+def of_folder(folder: Path, most: float = float("inf"), without: Iterable[str] = ()) -> float:
     """Bytes on disk, counted until they pass `most`. What cannot be counted is infinite."""
-    total, pending = 0, [os.fspath(folder)]
+    total, pending, skipped = 0, [os.fspath(folder)], {f"{folder}/{name}" for name in without}
     try:
         while pending:
             # The command is at work here, so any name may be gone by the time we look at it.
@@ -53,7 +54,7 @@ def of_folder(folder: Path, most: float = float("inf")) -> float:
                     with suppress(FileNotFoundError):
                         status = item.stat(follow_symlinks=False)
                         total += max(SMALLEST_FILE, status.st_blocks * 512)
-                        if stat.S_ISDIR(status.st_mode):
+                        if stat.S_ISDIR(status.st_mode) and item.path not in skipped:
                             pending.append(item.path)
                     if total > most:
                         return total
