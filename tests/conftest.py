@@ -1,6 +1,8 @@
 import http.server
 import os
 import shutil
+import subprocess
+import tempfile
 import threading
 from pathlib import Path
 
@@ -81,6 +83,24 @@ def small_contest():
     support.make_dataset("data")
     support.make_entry("submissions/copy", "attack", support.COPY)
     support.make_entry("defenses/reader", "defense", support.BY_BRIGHTNESS)
+
+
+@pytest.fixture
+def small_disk():
+    """`out` is a file system of 12 MB."""
+    Path("out").mkdir()
+    out = Path("out").resolve()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=12m", "tmpfs", out]).returncode:
+        support.lacking("only root can mount a small disk")
+    yield out
+    subprocess.run(["umount", "--lazy", out], check=True)
+
+
+@pytest.fixture
+def outside_tmp():
+    """A folder that an entry's private /tmp does not cover."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        yield Path(folder)
 
 
 class Handler(http.server.BaseHTTPRequestHandler):

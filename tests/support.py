@@ -4,11 +4,13 @@ import csv
 import gzip
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
 import textwrap
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -133,6 +135,39 @@ def run_arguments(*arguments, runtime="process"):
 
 def play(*arguments, runtime="process", **keywords):
     return caad(*run_arguments(*arguments, runtime=runtime), **keywords)
+
+
+def scores(out="out"):
+    rows = {
+        key: row | {"seconds": None, "seconds_per_image": None}
+        for key, row in leaderboard(out).items()
+    }
+    tables = sorted(set(Path(out).glob("*.csv")) - {Path(out, "leaderboard.csv")})
+    return rows, [path.read_text() for path in tables]
+
+
+def heed_signals():
+    """Tests that were started in the background would hand on their deafness to these."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
+@contextmanager
+def started(*arguments, runtime="process", before=(), env=None):
+    """A run in a process group of its own, as a shell starts it."""
+    with subprocess.Popen(
+        [*before, *command(*run_arguments(*arguments, runtime=runtime))],
+        env=os.environ | (env or {}),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+        preexec_fn=heed_signals,
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def logs(entry):

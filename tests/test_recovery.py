@@ -2,13 +2,13 @@
 
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
 import tempfile
 import time
 import uuid
-from contextlib import contextmanager
 from pathlib import Path
 
 import docker
@@ -22,7 +22,6 @@ from support import (
     COPY,
     EACH,
     ROOT,
-    command,
     entries_run,
     eventually,
     in_docker,
@@ -31,7 +30,8 @@ from support import (
     leaderboard,
     make_entry,
     play,
-    run_arguments,
+    scores,
+    started,
 )
 
 pytestmark = pytest.mark.usefixtures("small_contest")
@@ -41,43 +41,10 @@ MARKER = uuid.uuid4().hex
 WAITS = "setsid sh -c 'sleep %s; : " + MARKER + "' & wait"
 
 
-def scores(out="out"):
-    rows = {
-        key: row | {"seconds": None, "seconds_per_image": None}
-        for key, row in leaderboard(out).items()
-    }
-    tables = sorted(set(Path(out).glob("*.csv")) - {Path(out, "leaderboard.csv")})
-    return rows, [path.read_text() for path in tables]
-
-
 def unbroken(*arguments, runtime="process", **keywords):
     play(*arguments, "--out", "unbroken", runtime=runtime, **keywords)
     assert {row["status"] for row in leaderboard("unbroken").values()} == {"ok"}
     return scores("unbroken")
-
-
-def heed_signals():
-    """Tests that were started in the background would hand on their deafness to these."""
-    for number in (signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, signal.SIG_DFL)
-
-
-@contextmanager
-def started(*arguments, runtime="process", before=(), env=None):
-    """A run in a process group of its own, as a shell starts it."""
-    with subprocess.Popen(
-        [*before, *command(*run_arguments(*arguments, runtime=runtime))],
-        env=os.environ | (env or {}),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        start_new_session=True,
-        preexec_fn=heed_signals,
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 def containers(runtime):
@@ -156,26 +123,15 @@ def test_two_runs_on_one_out_folder():
         assert "Another run is using" in play(code=1)
 
 
-@pytest.fixture
-def small_disk():
-    """`out` is a file system of 8 MB."""
-    Path("out").mkdir()
-    out = Path("out").resolve()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", out]).returncode:
-        lacking("only root can mount a small disk")
-    yield out
-    subprocess.run(["umount", "--lazy", out], check=True)
-
-
-@pytest.mark.parametrize("free_kb", [20, 3000], ids=["referee", "entry"])
+@pytest.mark.parametrize("free_kb", [20, 7000], ids=["referee", "entry"])
 @pytest.mark.slow
 def test_after_a_full_disk(runtime, small_disk, free_kb):
-    tidy = "head -c 4000000 /dev/zero > work || { rm work; exit 1; }"
+    tidy = "head -c 8000000 /dev/zero > work || { rm work; exit 1; }"
     make_entry("submissions/needy", "attack", f"{tidy}; rm work; {COPY}")
     expected = unbroken(runtime=runtime.name)
     (small_disk / "ballast").write_bytes(bytes(shutil.disk_usage("out").free - free_kb * 1024))
     output = play("--jobs", 1, runtime=runtime.name, code=1)
-    assert "ran full" in output or "No space left" in output
+    assert re.search("ran full" if free_kb > 20 else "cannot fit|No space left", output)
     (small_disk / "ballast").unlink()
     play(runtime=runtime.name)
     assert scores() == expected
@@ -191,7 +147,7 @@ def test_an_entry_that_fills_the_disk_costs_its_neighbour_nothing(runtime, small
     make_entry(
         "submissions/hog",
         "attack",
-        "for i in $(seq 400); do head -c 9M /dev/zero >> big; sleep .002; done",
+        "for i in $(seq 400); do head -c 13M /dev/zero >> big; sleep .002; done",
     )
     play("t.toml", runtime=runtime.name)
     statuses = {name: row["status"] for (_, name), row in leaderboard().items()}

@@ -15,6 +15,8 @@ from caad.runtimes.runtime import Runtime, Slot
 from caad.status import Status
 from caad.store import Store
 
+TRIAL = "import torch; torch.ones(1, device='{}').sum().item()"
+
 
 @dataclass(frozen=True)
 class Gpu:
@@ -102,10 +104,9 @@ def visible_gpus(note: Callable[[str], None]) -> list[Gpu]:
 def device_problem(runtime: Runtime, workspace: Path, kind: str, gpu: Gpu | None) -> str | None:
     """Why PyTorch cannot compute on the device, or None if it can."""
     runtime.prepare(None)  # A failure here is not the device's.
-    code = f"import torch; torch.ones(1, device='{kind}').sum().item()"
     slot = Slot(tuple(runtime.cores), gpu.uuid if gpu else None)
     try:
-        outcome = run_probe(runtime, code, workspace, slot, PROBE_LIMITS)
+        outcome = run_probe(runtime, TRIAL.format(kind), workspace, slot, PROBE_LIMITS)
     except CaadError as error:
         return str(error)
     if outcome.status is Status.OK:

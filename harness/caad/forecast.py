@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from caad.errors import CaadError
-from caad.job import Job, Player
+from caad.evasion.classifications import MOST_ROWS_UNASKED
+from caad.job import Job, Player, image_count
 from caad.launches import plan_launches
+from caad.options import Options
 from caad.play import Arena
 from caad.programme import Programme
 from caad.results import load, past_runs
@@ -21,6 +23,8 @@ from caad.venue import Venue
 
 # A job's folder, log and record take a block each, and an answer has up to six characters.
 JOB_BYTES, ANSWER_BYTES = 3 * usage.SMALLEST_FILE, 6
+# The report with its charts' library, and a row of all_classification.csv.
+REPORT_BYTES, ROW_BYTES = 6 << 20, 64
 
 
 @dataclass
@@ -38,16 +42,17 @@ class Workload:
 
 @dataclass(frozen=True)
 class Forecast:
-    """`working` are the bytes that launches take while they run, and `free` those on the disk."""
+    """In bytes: `tables` for what is exported, `working` for launches, and `free` on the disk."""
 
     workloads: dict[Player, Workload]
+    tables: int
     working: int
     free: int
     out: Path
 
     @property
     def kept(self) -> int:
-        return sum(workload.bytes_kept for workload in self.workloads.values())
+        return self.tables + sum(workload.bytes_kept for workload in self.workloads.values())
 
     def check_room(self) -> None:
         if self.kept + self.working > self.free:
@@ -58,7 +63,7 @@ class Forecast:
             )
 
 
-def forecast(programme: Programme, venue: Venue[Any], arena: Arena, out: Path) -> Forecast:
+def forecast(programme: Programme, venue: Venue[Any], arena: Arena, options: Options) -> Forecast:
     """Afterwards `arena.results` has all that is stored."""
     first = venue.shards[0].clean
     image_bytes = usage.of_folder(first.folder) / len(first.names)
@@ -78,7 +83,13 @@ def forecast(programme: Programme, venue: Venue[Any], arena: Arena, out: Path) -
     launches = plan_launches(job for each in workloads.values() for job in each.to_run)
     sizes = sorted((_working_bytes(launch, image_bytes) for launch in launches), reverse=True)
     working = sum(sizes[: venue.executor.workspaces])
-    return Forecast(workloads, working, shutil.disk_usage(venue.store.root).free, out)
+    rows = 0 if venue.rules.poisoning else len(venue.defenses) * image_count(programme.leads)
+    listed = options.all_classifications or rows <= MOST_ROWS_UNASKED
+    tables, free = (
+        REPORT_BYTES + listed * rows * ROW_BYTES,
+        shutil.disk_usage(venue.store.root).free,
+    )
+    return Forecast(workloads, tables, working, free, options.out)
 
 
 def _jobs(programme: Programme, arena: Arena) -> Iterator[tuple[Job, bool]]:

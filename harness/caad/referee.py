@@ -55,7 +55,7 @@ def _prepared(
         for caveat in _caveats(venue):
             note(caveat)
         arena = Arena(venue.store, venue.executor, reporter, options.rerun)
-        yield venue, arena, forecast(discipline.programme(venue), venue, arena, options.out)
+        yield venue, arena, forecast(discipline.programme(venue), venue, arena, options)
 
 
 def dry_run(tournament: Tournament, options: Options, reporter: Reporter, console: Console) -> None:

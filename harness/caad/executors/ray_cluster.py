@@ -11,8 +11,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import ray
+from ray._private import ray_constants
 from ray.exceptions import RayError, RayTaskError
 
 from caad.contents import digest_of
@@ -177,18 +179,14 @@ def _start_here(devices: Devices, cores: int, quiet: dict[str, Any]) -> None:
         "CUDA_VISIBLE_DEVICES": ",".join(gpu.uuid for gpu in devices.gpus),
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_memory_monitor_refresh_ms": "0",  # It would end our worker for an entry's greed.
+        ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",  # Or it would listen beyond loopback.
     }
-    before = {name: os.environ[name] for name in settings if name in os.environ}
-    os.environ.update(settings)
-    try:
+    # Ray has read the last of those already, when it was imported.
+    with patch.dict(os.environ, settings), patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
         ray.init(
             "local", num_cpus=cores, num_gpus=len(devices.gpus), include_dashboard=False,
-            object_store_memory=256 << 20, _node_ip_address="127.0.0.1", **quiet,
+            object_store_memory=256 << 20, **quiet,
         )  # fmt: skip
-    finally:
-        for name in settings:
-            del os.environ[name]
-        os.environ.update(before)
 
 
 def _workers(gpus: int) -> list[Node]:

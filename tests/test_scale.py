@@ -1,0 +1,139 @@
+"""Slots, the order of launches, and input folders that are lent again."""
+
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import cards
+from caad.executors import courier
+from caad.executors.depot import Depot
+from caad.executors.parcels import Parcel
+from support import (
+    ANSWER_ONE,
+    BRIGHTEN,
+    BY_BRIGHTNESS,
+    COPY,
+    logs,
+    make_dataset,
+    make_entry,
+    play,
+    run_record,
+)
+
+
+@pytest.mark.parametrize("runtime", ["process", "sandbox"], indirect=True)
+def test_each_running_job_has_a_gpu_and_cores_of_its_own(runtime, outside_tmp):
+    make_dataset("data")
+    cards.make_tellers(outside_tmp)
+    output = play("--device=auto", runtime=runtime.name, env=cards.two_cards(outside_tmp))
+    assert "on 2 × Card" in output
+    cards.assert_each_had_its_own(runtime.name)
+
+
+def test_a_defense_starts_while_another_attack_still_runs():
+    """The slow attack ends only once the defense has seen the quick one's images."""
+    make_dataset("data")
+    seen = {"SEEN": str(Path("seen").resolve())}
+    make_entry("submissions/bright", "attack", BRIGHTEN.format(by=16))
+    make_entry("submissions/slow", "attack", f'until [ -e "$SEEN" ]; do sleep 0.05; done; {COPY}')
+    tell = "import os\nif Image.open(path).getpixel((0, 0))[1] > 100: open(os.environ['SEEN'], 'w')"
+    make_entry("defenses/reader", "defense", BY_BRIGHTNESS + tell)
+    assert "timeout" not in play("--jobs=2", "--time-limit=10", env=seen)
+
+
+def test_one_slot_has_the_next_launch_laid_out_while_an_entry_runs():
+    make_dataset("data")
+    waits = "until [ $(ls -d ../../*/code | wc -l) = 2 ]; do sleep 0.05; done"
+    make_entry("submissions/first", "attack", f'[ -e "$SEEN" ] || {waits}; touch "$SEEN"; {COPY}')
+    shutil.copytree("submissions/first", "submissions/second")
+    Path("submissions/second/other").touch()
+    make_entry("defenses/one", "defense", ANSWER_ONE)
+    output = play("--jobs=1", "--time-limit=10", env={"SEEN": str(Path("seen").resolve())})
+    assert "timeout" not in output
+
+
+@pytest.mark.parametrize(
+    "deed",
+    [
+        'f=$(ls "$1"/* | head -1); cp -p $f kept; echo >> $f; touch -r kept $f',
+        'rm "$(ls "$1"/* | head -1)"',
+        'echo > "$1"/extra.png',
+        'mv "$1" "$1.mine"; mkdir "$1"',
+    ],
+    ids=["rewrites", "removes", "adds", "swaps"],
+)
+def test_what_an_entry_does_to_its_input_reaches_no_other(deed):
+    make_dataset("data")
+    make_entry("submissions/copy", "attack", COPY)
+    for number in range(4):
+        tell = f'cat "$1"/* | md5sum; {ANSWER_ONE}; {deed} # {number}'
+        make_entry(f"defenses/d{number}", "defense", tell)
+    play("--jobs=1")
+    assert len({log for number in range(4) for log in logs(f"d{number}")}) == 1
+
+
+def test_defenses_get_the_same_files_without_a_copy_for_each(runtime):
+    make_dataset("data")
+    make_entry("submissions/copy", "attack", COPY)
+    for number in range(5):
+        make_entry(f"defenses/d{number}", "defense", f'stat -c %z "$1"/*; {ANSWER_ONE} # {number}')
+    play("--jobs=1", runtime=runtime.name)
+    assert len({log for number in range(5) for log in logs(f"d{number}")}) <= 2
+
+
+def test_a_large_data_set_is_cut_the_same_way_whatever_the_slots():
+    Path("data").mkdir()
+    for number in range(1100):
+        pixels = np.full((1, 1, 3), (20, number // 256, number % 256), np.uint8)
+        Image.fromarray(pixels).save(f"data/{number}.png")
+    rows = "".join(f"{number},1,2\n" for number in range(1100))
+    Path("data/images.csv").write_text(f"ImageId,TrueLabel,TargetClass\n{rows}")
+    make_entry("submissions/copy", "attack", COPY)
+    make_entry("defenses/one", "defense", ANSWER_ONE)
+    play("--jobs=1")
+    play("--jobs=2", "--out=two")
+    one, two = ([(j["key"], j["images"]) for j in run_record(o)["jobs"]] for o in ("out", "two"))
+    assert one == two and [images for _, images in one] == [1000, 100, 1000, 100]
+
+
+@pytest.mark.parametrize("piece", [1, 3, 4, 7, 100])
+def test_files_arrive_whole_in_pieces_of_any_size(monkeypatch, piece):
+    monkeypatch.setattr(courier, "PIECE_BYTES", piece)
+    sent = {"a": b"1234", "empty": b"", "deep/er/b": b"567", "last": b"89abcdef"}
+    files = {name: Path(str(number)) for number, name in enumerate(sent)}
+    for name, path in files.items():
+        path.write_bytes(sent[name])
+    sizes = []
+
+    def write(parts):
+        sizes.append(sum(len(data) for _, data in parts))
+        courier._append(Path("there"), parts)
+
+    courier._carry(lambda start: courier._read(files, start), write)
+    assert {name: Path("there", name).read_bytes() for name in sent} == sent
+    assert max(sizes) <= piece
+
+
+def test_a_node_fetches_a_batch_once_until_room_is_short_and_keeps_those_in_use(small_disk):
+    fetched = []
+
+    def fetch(files, folder):
+        fetched.append(folder.name)
+        (folder / "image").write_bytes(os.urandom(1 << 20))
+
+    depot, parcels = (
+        Depot(small_disk / "depot", fetch),
+        [Parcel(n, {}, [], {}) for n in "abcdefghijklmn"],
+    )
+    with depot.holding(parcels[0]) as held:
+        for parcel in [*parcels[:3], *parcels, parcels[-1]]:
+            with depot.holding(parcel) as folder:
+                assert (folder / "image").exists()
+        assert (held / "image").exists()
+    assert "".join(fetched) == "abcdefghijklmn"
+    with depot.holding(parcels[1]):
+        assert fetched[-1] == "b"
