@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 import poisoners
@@ -81,11 +82,11 @@ def test_a_run_that_cannot_fit_says_so_first_and_a_clean_makes_room(small_contes
     Path("out/report.html").unlink()
     before = stored()
     for options in (["--dry-run"], []):
-        output = play("--jobs=1", "--epsilon=7,8,9,10,11,12,13,14", *options, code=1)
+        output = play("--jobs=1", "--epsilon=7,8,9,10,11,12", *options, code=1)
         assert "cannot fit on disk" in output and "caad clean out" in output
     assert stored() == before
     caad("clean", "out")
-    play("--jobs=1", "--epsilon=7,8,9,10,11,12,13,14")
+    play("--jobs=1", "--epsilon=7,8,9,10,11,12")
 
 
 def test_a_clean_frees_what_is_unused_and_keeps_what_past_runs_show(small_contest):
