@@ -1,13 +1,27 @@
 """What only a GPU can show. These need no network and no data."""
 
+from pathlib import Path
+
 import pytest
 import torch
 
+from caad.devices import visible_gpus
 from caadkit import attacks, smoothing
 from caadkit.hardware import has_bf16
 from caadkit.models import load_model
 from caadkit.training import Plan, train
-from support import caad, leaderboard, make_dataset, make_mnist, run_record, stripes
+from support import (
+    ANSWER_ONE,
+    caad,
+    leaderboard,
+    logs,
+    make_dataset,
+    make_entry,
+    make_mnist,
+    run_record,
+    scores,
+    stripes,
+)
 
 pytestmark = [
     pytest.mark.cuda,
@@ -35,6 +49,19 @@ def test_a_whole_tournament_runs_on_the_gpu(trio_options, own_cache):
     caad("run", "caad2018", "--dataset=data", "--runtime=process", "--out=out", *trio_options)
     assert run_record()["hardware"]["device"] == "cuda"
     assert [row["status"] for row in leaderboard().values()] == ["ok"] * 11
+
+
+def test_ray_hands_a_job_the_card_and_gets_the_local_scores(tiny_model, own_cache):
+    pytest.importorskip("ray")
+    make_dataset("data", count=12, size=160)
+    make_entry("defenses/teller", "defense", f"echo $CUDA_VISIBLE_DEVICES; {ANSWER_ONE}")
+    Path("t.toml").write_text(f'models = ["{tiny_model}"]\n[attacks.fgsm]\n[defenses.classifier]')
+    options = ["run", "t.toml", "--dataset=data", "--runtime=process"]
+    caad(*options, "--out=local")
+    caad(*options, "--out=out", "--executor=ray")
+    assert run_record()["hardware"]["device"] == "cuda" and scores() == scores("local")
+    cards = {gpu.uuid for gpu in visible_gpus(print)}
+    assert logs("teller") and {log.strip() for log in logs("teller")} <= cards
 
 
 @pytest.mark.parametrize("recipe", ["pgd", "denoise"])

@@ -4,18 +4,18 @@ import re
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
-from PIL import Image
 
 import poisoners
 from caad.runtimes.usage import of_folder
 from support import (
     BRIGHTEN,
+    BY_BRIGHTNESS,
     COPY,
     caad,
     entries_run,
     eventually,
+    make_dataset,
     make_entry,
     make_mnist,
     play,
@@ -29,19 +29,20 @@ def stored():
     return {path.name for path in Path("out/store/jobs").iterdir()}
 
 
+def cleaned(*options):
+    """Jobs removed, and thinned."""
+    return tuple(map(int, re.findall(r": (\d+)$", caad("clean", "out", *options), re.MULTILINE)))
+
+
 def counts(output):
     """Stored and to run, by entry."""
     rows = re.findall(r"^(\w+) +\w*(?:attack|defense) +(\d+) +(\d+) ", output, re.MULTILINE)
     return {name: (int(kept), int(to_run)) for name, kept, to_run in rows}
 
 
-def enlarge(side):
-    for label, path in enumerate(sorted(Path("data/images").iterdir()), 1):
-        Image.fromarray(np.full((side, side, 3), (20 * label, 100, 200), np.uint8)).save(path)
-
-
-def test_a_dry_run_plays_nothing_and_counts_what_the_run_then_does(small_contest):
-    enlarge(1000)
+def test_a_dry_run_plays_nothing_and_counts_what_the_run_then_does():
+    make_dataset("data", size=1000)
+    make_entry("defenses/reader", "defense", BY_BRIGHTNESS)
     make_entry("submissions/copy", "attack", "import time; time.sleep(2)" + BRIGHTEN.format(by=16))
     output = play("--dry-run")
     assert counts(output) == {"copy": (0, 1), "reader": (0, 2)} and "Time: unknown" in output
@@ -71,12 +72,13 @@ def test_a_dry_run_trains_nothing(own_cache):
 def test_a_dry_run_and_a_clean_know_all_of_a_poisoning_contest(poisoned):
     assert "Jobs: 0 to run" in poisoners.play("--dry-run")
     before = set(Path("out/store/jobs").rglob("*"))
-    assert "Freed 0.0 MB: 0 jobs" in caad("clean", "out")
+    assert cleaned() == (0, 0)
     assert set(Path("out/store/jobs").rglob("*")) == before
 
 
-def test_a_run_that_cannot_fit_says_so_first_and_a_clean_makes_room(small_contest, small_disk):
-    enlarge(160)
+def test_a_run_that_cannot_fit_says_so_first_and_a_clean_makes_room(small_disk):
+    make_dataset("data", count=12, size=90)
+    make_entry("defenses/reader", "defense", BY_BRIGHTNESS)
     make_entry("submissions/copy", "attack", BRIGHTEN.format(by=16))
     play("--jobs=1", "--epsilon=1,2,3,4,5,6")
     Path("out/report.html").unlink()
@@ -104,15 +106,15 @@ def test_a_clean_frees_what_is_unused_and_keeps_what_past_runs_show(small_contes
     with started("--jobs=2"):
         assert eventually(lambda: len(stored() - before) == 2)
     abandoned = stored() - before
-    assert "0 jobs of no finished run" in caad("clean", "out", "--dry-run")
+    assert cleaned("--dry-run")[0] == 0
     shutil.rmtree("submissions/draft")
     shutil.rmtree("submissions/stuck")
     play()
 
     everything = set(Path("out").rglob("*"))
-    assert "Would free" in caad("clean", "out", "--dry-run")
+    assert cleaned("--dry-run") == (2, 1)
     assert set(Path("out").rglob("*")) == everything
-    assert "2 jobs of no finished run, and the images of 1 jobs" in caad("clean", "out")
+    assert cleaned() == (2, 1)
     assert stored() == before and len(abandoned) == 2
     assert len([*Path("out/store/jobs", gone, "images").iterdir()]) == 3
 

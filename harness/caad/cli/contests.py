@@ -96,12 +96,10 @@ def clean(
 
     with plain_errors():
         freed = cleaning.clean(out, dry_run)
-    say(
-        Console(),
-        f"{'Would free' if dry_run else 'Freed'} {amount(freed.size)}: {freed.removed:,} jobs of "
-        f"no finished run, and the images of {freed.thinned:,} jobs of past runs. Those runs keep "
-        "their tables, reports and logs.",
-    )
+    console = Console()
+    say(console, f"{'Would free' if dry_run else 'Freed'} {amount(freed.size)}.")
+    say(console, f"  Jobs that no finished run lists, whole: {freed.removed:,}")
+    say(console, f"  Jobs of past runs, all but their logs and examples: {freed.thinned:,}")
 
 
 def leaderboard(

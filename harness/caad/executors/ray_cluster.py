@@ -144,6 +144,7 @@ def open_cluster(
 def _connection(options: Options, runtime: Runtime, store: Store, note: Note) -> Iterator[None]:
     """A program that has called `ray.init` keeps its connection."""
     address = options.address or os.environ.get("RAY_ADDRESS")
+    address = None if address == "local" else address
     if options.gpus and (address or ray.is_initialized()):
         raise CaadError(
             "--gpus is for this machine. A Ray node offers the GPUs it was started with."

@@ -1,0 +1,75 @@
+"""What a batch costs on this machine, and from that, a contest of the size of the 2017 finals.
+
+    python benchmarks/sizing.py [--images 1000] [--executor local]
+
+Copies of four baselines play as teams would, one batch per launch, under the process runtime. The
+models have the trio's architectures. Their weights and the images are random, so this needs no
+network or data.
+"""
+
+import argparse
+import shutil
+import tempfile
+from collections import defaultdict
+from contextlib import chdir
+from pathlib import Path
+from statistics import mean
+
+import numpy as np
+import timm
+from PIL import Image
+
+import caad
+import measuring
+from caad.places import BASELINES
+from caad.tournament import CAAD_TRIO
+
+ATTACKS, DEFENSES, BATCHES = 156, 107, 5
+CLASSES = {"light": ("fgsm", "classifier"), "heavy": ("nwsec", "ensemble_vote")}
+
+
+def write_contest(folder: Path, count: int) -> dict[str, object]:
+    models = [folder / name.removeprefix("timm/") for name in CAAD_TRIO]
+    for model in models:
+        timm.models._hub.save_for_hf(timm.create_model(model.name), str(model), None, None, True)
+    (data := folder / "data").mkdir()
+    random = np.random.default_rng(0)
+    for index in range(count):
+        pixels = random.integers(0, 256, (299, 299, 3), np.uint8)
+        Image.fromarray(pixels).save(data / f"{index}.png", compress_level=0)
+    rows = "".join(f"{index},1,2\n" for index in range(count))
+    (data / "images.csv").write_text(f"ImageId,TrueLabel,TargetClass\n{rows}")
+    sides: dict[str, dict[str, object]] = {"attacks": {}, "defenses": {}}
+    for weight, names in CLASSES.items():
+        for side, name in zip(sides.values(), names, strict=True):
+            copy = shutil.copytree(BASELINES[name], folder / name)
+            side[name] = {"entry": copy, "models": models if weight == "heavy" else models[:1]}
+    return {"dataset": data, "first_label": 1, "limits": {"cpu_seconds_per_image": 60}, **sides}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--images", type=int, default=1000)
+    parser.add_argument("--executor", default="local")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name, chdir(name):
+        rules = write_contest(Path(name), given.images)
+        record = caad.run(rules, runtime="process", executor=given.executor, jobs=1).record
+    times = defaultdict(list)
+    for job in record["jobs"]:
+        assert job["status"] == "ok", job
+        times[job["entry"]].append(job["seconds"])
+    whole, hardware = record["settings"]["seconds"], record["hardware"]
+    print(f"{hardware['gpus'] or measuring.processor()}; {given.images} images; {given.executor}")
+    print(f"the run took {whole:.0f} s, and its jobs {sum(map(sum, times.values())):.0f} s\n")
+    rows = []
+    for weight, (attack, defense) in CLASSES.items():
+        one, other = mean(times[attack]), mean(times[defense])
+        hours = BATCHES * (ATTACKS * one + (ATTACKS + 1) * DEFENSES * other) / 3600
+        projected = [f"{hours / slots:,.1f} h" for slots in (1, 8, 64)]
+        rows.append([weight, f"{attack} {one:.1f} s", f"{defense} {other:.1f} s", *projected])
+    measuring.print_table(["Entries", "Attack", "Defense", "1 slot", "8 slots", "64 slots"], rows)
+
+
+if __name__ == "__main__":
+    main()
