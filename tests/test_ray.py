@@ -105,6 +105,7 @@ def run_with_a_loss(cluster, arguments):
             deadline = time.monotonic() + 300
             while not mid_run():
                 assert run.poll() is None and time.monotonic() < deadline
+                time.sleep(0.02)
             cluster.kill(victim)
             output = run.communicate(timeout=900)[0]
         finally:
@@ -283,8 +284,9 @@ def test_a_nodes_daemon_is_sent_the_image_and_asked_for_one_gpu(empty, runtime):
     [
         (["--address", "127.0.0.1:1"], "Add --executor ray"),
         (["--executor", "ray", "--address", "ray://127.0.0.1:1"], "--num-cpus 0"),
+        (["--executor", "ray", "--address", "127.0.0.1:1"], "Connection refused"),
         (["--executor", "ray", "--device", "mps"], "does not go with"),
     ],
 )
-def test_options_that_do_not_go_together(small_contest, options, message):
+def test_options_that_cannot_work_are_refused(small_contest, options, message):
     assert message in play(*options, code=1)

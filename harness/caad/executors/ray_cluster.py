@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
+from urllib.parse import urlsplit
 
 import ray
 from ray._private import ray_constants
@@ -161,6 +162,8 @@ def _connection(options: Options, runtime: Runtime, store: Store, note: Note) ->
     on_term = signal.getsignal(signal.SIGTERM)
     try:
         if address:
+            if (place := urlsplit(f"//{address}")).port:  # Ray would keep trying for minutes.
+                socket.create_connection((place.hostname, place.port), PATIENCE_SECONDS).close()
             ray.init(address, **quiet)
         else:
             devices = choose_devices(options.device, options.gpus, runtime, store, note)
