@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# Ray has no build for Python 3.15 yet, so the version in .python-version goes first.
+PYTHON ?= $(shell command -v python$(shell cat .python-version) || echo python3)
 BIN := .venv/bin
 
 .PHONY: run test test-slow lint
@@ -20,13 +21,14 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 .venv/.run: pyproject.toml
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "caad needs Python 3.11 or newer: make PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "caad needs Python 3.14 or newer: make PYTHON=python3.15")'
+	$(BIN)/python -c 'import sys; sys.exit(sys.version_info < (3, 14))' 2>/dev/null || $(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --editable .
 	touch $@
 
-# Of the benchmarks' two peers, torchattacks pins a `requests` too old for the other packages.
+# Of the benchmarks' two peers, torchattacks pins a `requests` too old for the other packages, and
+# torchattack a Python before 3.14.
 .venv/.dev: .venv/.run
 	$(BIN)/pip install --editable '.[dev]'
-	$(BIN)/pip install --no-deps torchattacks torchattack
+	$(BIN)/pip install --no-deps --ignore-requires-python torchattacks torchattack
 	touch $@

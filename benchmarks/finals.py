@@ -77,8 +77,8 @@ def _attack(rounds: list[plan.Round], venue: Venue[Material], pool: Path) -> dic
             noisy = pool / clean.partition("_")[0]
             if not noisy.exists():
                 pixels = images.decode(job.batch.folder / clean)
-                pixels = pixels + random.choice([-EPSILON, EPSILON], pixels.shape)
-                images.write_batch([pixels.clip(0, 255).astype(np.uint8)], noisy)
+                moved = pixels + random.choice([-EPSILON, EPSILON], pixels.shape)
+                images.write_batch([moved.clip(0, 255).astype(np.uint8)], noisy)
             os.link(next(noisy.iterdir()), folder / name)
         seconds = len(names) * (0.01 + job.seed % 400 / 100)
         result = Result(Status.OK, "", seconds, job.limits, names, linf=EPSILON, rms=15.8)

@@ -1,6 +1,6 @@
 # The default image of every entry. `caad run` builds it on first use and mounts the kit into it,
 # so a new caad needs no new image. Any base with python3 (3.11 or newer) and venv serves.
-ARG BASE=python:3.12-slim
+ARG BASE=python:3.15-slim
 FROM ${BASE}
 
 ENV PIP_BREAK_SYSTEM_PACKAGES=1 PIP_ROOT_USER_ACTION=ignore

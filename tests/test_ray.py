@@ -8,6 +8,7 @@ import tempfile
 import time
 import uuid
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 import docker
@@ -30,6 +31,7 @@ from support import (
     eventually,
     in_docker,
     is_running,
+    lacking,
     leaderboard,
     logs,
     make_dataset,
@@ -49,6 +51,7 @@ CONTESTS = {
     ],
     "quick": ["run", "quick", "--device", "cpu"],
 }
+pytestmark = pytest.mark.usefixtures("ray_installed")
 without_docker = pytest.mark.parametrize("runtime", ["process", "sandbox"], indirect=True)
 
 
@@ -61,7 +64,13 @@ def hiding_cluster(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def head(tmp_path_factory):
+def ray_installed():
+    if not find_spec("ray"):
+        lacking("Ray is not installed")
+
+
+@pytest.fixture(scope="module")
+def head(tmp_path_factory, ray_installed):
     with hiding_cluster(tmp_path_factory) as cluster:
         yield cluster
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
@@ -40,8 +40,6 @@ JOB_SECONDS = 24 * 3600  # An attack is no contestant, and takes what its budget
 PARAMETER = "caad_audit"
 PACKAGE = "pyautoattack"
 REPORT = "audit.json"
-
-Key = TypeVar("Key")
 
 
 def only_defense(
@@ -164,7 +162,7 @@ class _Examination:
                 )
         return rounds
 
-    def _play(self, title: str, rounds: Mapping[Key, list[plan.Round]]) -> dict[Key, Flags]:
+    def _play[Key](self, title: str, rounds: Mapping[Key, list[plan.Round]]) -> dict[Key, Flags]:
         """Which images the defense still gets right, of those that each attack was given."""
         self._finish(title, [round_.job for each in rounds.values() for round_ in each])
         games = {
@@ -174,7 +172,7 @@ class _Examination:
         answers = self._answers("The defense's answers", games)
         return {key: answers[key] == self._labels for key in rounds}
 
-    def _answers(
+    def _answers[Key](
         self, title: str, games: Mapping[Key, list[plan.Game]]
     ) -> dict[Key, np.ndarray[Any, Any]]:
         self._finish(title, [game.job for each in games.values() for game in each])

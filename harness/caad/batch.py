@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +20,6 @@ from caad.store import Store
 BATCH_IMAGES = 1000
 SMALL_IMAGE_BYTES = 16 << 10
 _SMALL_FILES = threading.Lock()
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +58,7 @@ class Batch:
         small = self.names and (self.folder / self.names[0]).stat().st_size < SMALL_IMAGE_BYTES
         return _SMALL_FILES if small else nullcontext()
 
-    def in_data_order(self, values: Sequence[T]) -> list[T]:
+    def in_data_order[T](self, values: Sequence[T]) -> list[T]:
         return [values[place] for place in self.data_order.tolist()]
 
 

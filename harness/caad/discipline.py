@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic
+from typing import Any
 
+from caad.batch import Material
 from caad.contest import Contest
 from caad.entry import Entry
 from caad.findings import Finding
@@ -15,7 +16,7 @@ from caad.play import Arena
 from caad.programme import Programme
 from caad.standing import Pair, PoisoningPair, Standing
 from caad.tournament import Rules, Tournament
-from caad.venue import Gather, M, Note, Venue
+from caad.venue import Gather, Note, Venue
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Scored:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Discipline(Generic[M]):
+class Discipline[M: Material]:
     """A run lines up the `officials`, who are not ranked, then calls `gather` and `play`.
 
     `programme` has the jobs that `play` performs, so that they can be counted beforehand.

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,11 +13,8 @@ from caad.standing import NO_JUDGE, Figures, Standing
 from caad.status import Status
 from caad.track import Track
 
-Row = TypeVar("Row", bound=Figures)
-Full = TypeVar("Full", bound=Standing)
 
-
-def placed(rows: Sequence[Row], tallies: Sequence[scores.Tally]) -> Iterator[Row]:
+def placed[Row: Figures](rows: Sequence[Row], tallies: Sequence[scores.Tally]) -> Iterator[Row]:
     """The rows of one track, with their ranks and intervals."""
     sample = Sample(
         points=np.array([tally.by_image for tally in tallies], float),
@@ -30,7 +26,7 @@ def placed(rows: Sequence[Row], tallies: Sequence[scores.Tally]) -> Iterator[Row
         yield replace(row, rank=rank, rank_low=best, rank_high=worst, ci_low=low, ci_high=high)
 
 
-def with_rates(row: Row, tally: scores.Tally, opponents: Iterable[str]) -> Row:
+def with_rates[Row: Figures](row: Row, tally: scores.Tally, opponents: Iterable[str]) -> Row:
     fewest, hardest = min(zip(tally.by_opponent.tolist(), opponents, strict=True))
     rate, worst = (
         scores.share(tally.points, tally.answers),
@@ -39,7 +35,7 @@ def with_rates(row: Row, tally: scores.Tally, opponents: Iterable[str]) -> Row:
     return replace(row, rate=rate, worst_case=worst, worst_opponent=hardest)
 
 
-def with_conduct(
+def with_conduct[Full: Standing](
     row: Full, player: Player, contest: Contest, remarks: Sequence[str], shift: int | None
 ) -> Full:
     """With its time and what went wrong. `shift` is by how much its labels are off."""
@@ -73,7 +69,9 @@ def with_conduct(
     )
 
 
-def in_order(rows: Iterable[Full], kind: type[Full], contest: Contest) -> list[Full]:
+def in_order[Full: Standing](
+    rows: Iterable[Full], kind: type[Full], contest: Contest
+) -> list[Full]:
     """With the barred entries too: track by track, the best first."""
     barred = [
         kind(track=entry.track, entry=entry.name, status=Status.INVALID, detail=entry.reason)

@@ -99,7 +99,7 @@ class Tally:
 
 def share(part: ArrayLike, whole: ArrayLike) -> float | None:
     """As the tables have it. None if there is nothing to take a share of."""
-    return round(float(np.divide(part, whole)), 6) if whole else None
+    return round(float(np.asarray(part) / np.asarray(whole)), 6) if whole else None
 
 
 def success_where(points: Flags, fair: Flags) -> float | None:

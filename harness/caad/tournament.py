@@ -3,7 +3,7 @@
 import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 import psutil
 from pydantic import (
@@ -28,8 +28,6 @@ CAAD_TRIO = (
     "timm/inception_v3.tf_adv_in1k",
     "timm/inception_resnet_v2.tf_ens_adv_in1k",
 )
-
-Table = TypeVar("Table")
 
 
 class Enrolment(StrictTable):
@@ -196,12 +194,12 @@ def _read(source: str) -> Tournament:
     return Tournament(path.stem, path.resolve().parent, rules, path, text)
 
 
-def from_options(kind: type[Table], given: dict[str, Any], *keys: str) -> Table:
+def from_options[Table](kind: type[Table], given: dict[str, Any], *keys: str) -> Table:
     """From those of `keys` that the command line has set."""
     return validated(kind, {key: given[key] for key in keys if given[key] is not None})
 
 
-def validated(kind: type[Table], table: dict[str, Any]) -> Table:
+def validated[Table](kind: type[Table], table: dict[str, Any]) -> Table:
     """A fault in `table` is in the user's options."""
     try:
         return TypeAdapter(kind).validate_python(table)

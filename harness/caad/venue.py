@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from caad import places
 from caad.batch import Material, Shard
@@ -27,14 +27,13 @@ from caad.store import Store, open_store
 from caad.tournament import Rules, Tournament
 from caad.trainer import Trainer
 
-M = TypeVar("M", bound=Material)
 Note = Callable[[str], None]
-Gather = Callable[[Tournament, Path, Store, Note], M]
+type Gather[M: Material] = Callable[[Tournament, Path, Store, Note], M]
 """Reads the tournament's images into the store, with a scratch folder for what it unpacks."""
 
 
 @dataclass(frozen=True, eq=False)
-class Venue(Generic[M]):
+class Venue[M: Material]:
     """Each entry of the line-up is among `attacks`, `defenses`, `officials` or `barred`."""
 
     rules: Rules
@@ -70,7 +69,7 @@ class Venue(Generic[M]):
 
 
 @contextmanager
-def open_venue(
+def open_venue[M: Material](
     tournament: Tournament,
     options: Options,
     lineup: Lineup,

@@ -4,7 +4,6 @@ import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -41,9 +40,6 @@ class Example:
     @property
     def stem(self) -> str:
         return stem_of(self.id)
-
-
-Item = TypeVar("Item", Row, Example)
 
 
 @dataclass(frozen=True)
@@ -127,7 +123,7 @@ def load_named(path: Path, rules: Rules, note: Callable[[str], None]) -> Dataset
     )
 
 
-def seeded_sample(rows: Sequence[Item], rules: Rules) -> list[Item]:
+def seeded_sample[Item: (Row, Example)](rows: Sequence[Item], rules: Rules) -> list[Item]:
     """In the order of their ids, so that sorting the CSV changes nothing. Samples are nested."""
     chosen = sorted(rows, key=lambda row: digest_of("sample", rules.seed, row.stem))[: rules.limit]
     return sorted(chosen, key=lambda row: row.stem)

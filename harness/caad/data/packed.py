@@ -96,7 +96,7 @@ def _read_idx(folder: Path, name: str) -> Pixels:
         data = gzip.decompress(data) if path.suffix == ".gz" else data
         if data[:3] != b"\0\0\x08":
             raise ValueError("it is no idx file of bytes")
-        shape = np.frombuffer(data, ">u4", count=data[3], offset=4)
+        shape = np.frombuffer(data, ">u4", count=data[3], offset=4).tolist()
         return np.frombuffer(data, np.uint8, offset=4 + 4 * data[3]).reshape(shape)
 
 

@@ -46,7 +46,7 @@ class Part:
         rows = np.sort(np.random.default_rng(seed).permutation(len(self.labels))[:count])
         if isinstance(self.sources, np.ndarray):
             return Part(self.sources[rows], self.labels[rows])
-        return Part([self.sources[row] for row in rows], self.labels[rows])
+        return Part([self.sources[row] for row in rows.tolist()], self.labels[rows])
 
     def save(self, stem: Path, shape: tuple[int, int]) -> bool:
         """Write STEM.images.npy at `shape`, (H, W), and STEM.labels.npy. Is any image in colour?

@@ -22,7 +22,10 @@ def open_executor(
     """`secrets` are the paths that the runtime hides, for a node that shares this machine."""
     if options.executor == ExecutorName.RAY:
         if not find_spec("ray"):
-            raise CaadError("--executor ray needs Ray: pip install 'ray>=2.61'")
+            raise CaadError(
+                "--executor ray needs Ray: pip install ray. If it has no build for your Python, "
+                "install caad under Python 3.14."
+            )
         from caad.executors.ray_cluster import open_cluster
 
         with open_cluster(options, runtime, store, secrets, note) as executor:

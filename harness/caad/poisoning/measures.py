@@ -58,7 +58,7 @@ def confusion(answers: Labels, labels: Labels, classes: Sequence[int]) -> list[l
 
     def places(values: Labels) -> Labels:
         found = values[..., None] == np.array(classes)
-        return np.where(found.any(axis=-1), found.argmax(axis=-1), rest)
+        return np.asarray(np.where(found.any(axis=-1), found.argmax(axis=-1), rest), np.int32)
 
     columns = places(answers)
     columns += (columns == rest) & (answers != labels)
