@@ -211,14 +211,20 @@ def test_an_entry_that_a_dying_node_ends_first_is_not_blamed(cluster, small_cont
 
 
 @pytest.mark.slow
-def test_ctrl_c_ends_the_launches_on_the_nodes(cluster, small_contest):
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_the_launches_on_the_nodes_end_with_the_referee(cluster, small_contest, runtime, ending):
     make_entry("submissions/slow", "attack", WAITS % 60)
-    before = cluster.left_on_nodes()
-    with started(*cluster.options, env=cluster.env) as run:
+    before, options = cluster.left_on_nodes(), {"runtime": runtime.name, "env": cluster.env}
+    with started(*cluster.options, **options) as run:
         assert eventually(lambda: is_running(MARKER), 60)
-        os.killpg(run.pid, signal.SIGINT)
-        assert "run again to go on" in run.communicate(timeout=40)[0]
-    assert eventually(lambda: not is_running(MARKER), 5)
+        os.killpg(run.pid, ending)
+        output = run.communicate(timeout=40)[0]
+    assert eventually(lambda: not is_running(MARKER))
+    if ending == signal.SIGINT:
+        assert "run again to go on" in output
+    else:
+        shutil.rmtree("submissions/slow")
+        play(*cluster.options, **options)
     assert cluster.left_on_nodes() == before
 
 

@@ -37,6 +37,8 @@ RETRIES = 5
 PATIENCE_SECONDS = 30
 COURIER_THREADS = 8
 NODE_LABEL = "ray.io/node-id"
+# A worker's children end its entry when it dies. Ray would kill them before they could.
+WORKER = {"env_vars": {"RAY_kill_child_processes_on_worker_exit": "0"}}
 
 Node = dict[str, Any]
 Note = Callable[[str], None]
@@ -64,7 +66,7 @@ class RayExecutor:
         )
         self._courier: Any = courier.remote(folder, settings)
         # Without `max_calls`, Ray would start a new worker for each launch that has a GPU.
-        self._play = ray.remote(max_calls=0, max_retries=RETRIES)(ray_node.play)
+        self._play = ray.remote(max_calls=0, max_retries=RETRIES, runtime_env=WORKER)(ray_node.play)
 
     def lanes(self, alone: bool) -> int:
         """Twice the slots, so that Ray always has a launch at hand."""

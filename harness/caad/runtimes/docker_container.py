@@ -36,8 +36,9 @@ def start_container(
     return _RunningContainer(container, command, log, waiter)
 
 
-def _until_closed(stream: Any) -> Iterator[bytes]:
-    with closing(stream):
+def _until_closed(stream: Any) -> Iterator[Any]:
+    # The stream's own `close` leaves the response open, and Python complains as it collects that.
+    with closing(stream._response):
         yield from stream
 
 
@@ -100,4 +101,4 @@ class _RunningContainer:
         # A daemon that is shutting down still serves its old connections, but no new one.
         with closing(docker.from_env(version=self._container.client.api.api_version)) as client:
             until: Any = f"{finished:.6f}"  # The daemon takes fractions; the SDK's types do not.
-            return any(client.events(since=1, until=until, filters=kills))
+            return bool([*_until_closed(client.events(since=1, until=until, filters=kills))])
