@@ -64,11 +64,16 @@ def _untouched(folder: Path, since: int) -> bool:
         return dated and status.st_ctime_ns <= since
 
     def all_same(path: str) -> bool:
-        with os.scandir(path) as items:
-            return all(
-                same(item.stat(follow_symlinks=False)) and (item.is_file() or all_same(item.path))
-                for item in items
-            )
+        descriptor = os.open(path, os.O_RDONLY)  # Names relative to it are looked up faster.
+        try:
+            with os.scandir(descriptor) as items:
+                return all(
+                    same(item.stat(follow_symlinks=False))
+                    and (item.is_file() or all_same(f"{path}/{item.name}"))
+                    for item in items
+                )
+        finally:
+            os.close(descriptor)
 
     with suppress(OSError):
         top = folder.lstat()

@@ -3,12 +3,13 @@
     python -I -S keeper.py CORES MEMORY MEMORY_MARK GRACE LEFTOVERS_MARK COMMAND...
 
 It does so when the command ends, and when its standard input closes, as it does even if the referee
-is killed. This runs for every launch, so it imports nothing slow.
+is killed. This runs for every launch, so it imports nothing slow: `ctypes` and `signal` would
+double its cost, and it takes their compiled halves.
 """
 # ruff: noqa: PTH123, PTH208
 
-import _signal as signal  # type: ignore[import-not-found]  # Spares us `enum`.
-import ctypes
+import _ctypes
+import _signal as signal  # type: ignore[import-not-found]
 import os
 import resource
 import select
@@ -23,7 +24,8 @@ def main(
 ) -> int:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # Orphans become our children.
+        prctl = _ctypes.dlsym(_ctypes.dlopen(None), "prctl")  # type: ignore[arg-type]
+        _ctypes.call_function(prctl, (PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))  # We get the orphans.
         os.sched_setaffinity(0, map(int, cores.split(",")))
         _write("/proc/self/oom_score_adj", "1000")  # Short of memory, kill this, not the referee.
     woken, wake = os.pipe()
