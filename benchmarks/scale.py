@@ -4,8 +4,8 @@
 
 `jobs` plays 30 attacks against 30 defenses on 1,000 images of 32 pixels, and then starts the same
 entries bare, as often and as many at once. Per job, it gives the processor time of the referee's
-process, that of the helpers which start and watch an entry (but for Docker's daemon and Ray's
-processes), and what the run takes longer on the clock.
+process, that of the helpers which start and watch an entry (unless Docker's daemon or Ray
+starts it), and what the run takes longer on the clock.
 
 `images` plays 2 attacks against 2 defenses on 1,000 and on 10,000 images of 299 pixels.
 """
@@ -94,6 +94,8 @@ def many_jobs(folder: Path, options: list[str]) -> None:
     each = [
         f"{1000 * s / len(jobs):.0f} ms" for s in (whole.own, helpers, whole.clock - entries.clock)
     ]
+    if "--runtime=docker" in options or "--executor=ray" in options:
+        each[1] = "not seen"
     header = ["Jobs", "Whole run", "Entries alone", "Referee", "Helpers", "On the clock", "Memory"]
     row = [len(jobs), f"{whole.clock:.1f} s", f"{entries.clock:.1f} s", *each]
     measuring.print_table(header, [[*row, f"{whole.peak:.0f} MB"]])

@@ -4,7 +4,8 @@
 
 Copies of four baselines play as teams would, one batch per launch, under the process runtime. The
 models have the trio's architectures. Their weights and the images are random, so this needs no
-network or data.
+network or data. With fewer images than a batch has, a second run on one image separates start-up
+from the time per image.
 """
 
 import argparse
@@ -21,6 +22,7 @@ from PIL import Image
 
 import caad
 import measuring
+from caad.batch import BATCH_IMAGES
 from caad.places import BASELINES
 from caad.tournament import CAAD_TRIO
 
@@ -47,24 +49,33 @@ def write_contest(folder: Path, count: int) -> dict[str, object]:
     return {"dataset": data, "first_label": 1, "limits": {"cpu_seconds_per_image": 60}, **sides}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, default=1000)
-    parser.add_argument("--executor", default="local")
-    given = parser.parse_args()
+def job_seconds(count: int, executor: str) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as name, chdir(name):
-        rules = write_contest(Path(name), given.images)
-        record = caad.run(rules, runtime="process", executor=given.executor, jobs=1).record
+        rules = write_contest(Path(name), count)
+        record = caad.run(rules, runtime="process", executor=executor, jobs=1).record
     times = defaultdict(list)
     for job in record["jobs"]:
         assert job["status"] == "ok", job
         times[job["entry"]].append(job["seconds"])
     whole, hardware = record["settings"]["seconds"], record["hardware"]
-    print(f"{hardware['gpus'] or measuring.processor()}; {given.images} images; {given.executor}")
+    print(f"{hardware['gpus'] or measuring.processor()}; {count} images; executor {executor}")
     print(f"the run took {whole:.0f} s, and its jobs {sum(map(sum, times.values())):.0f} s\n")
+    return {entry: mean(seconds) for entry, seconds in times.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--images", type=int, default=BATCH_IMAGES, help="from 2 to 1000")
+    parser.add_argument("--executor", default="local")
+    given = parser.parse_args()
+    times = job_seconds(given.images, given.executor)
+    if given.images < BATCH_IMAGES:
+        stretch = (BATCH_IMAGES - 1) / (given.images - 1)
+        single = job_seconds(1, given.executor)
+        times = {name: one + stretch * (times[name] - one) for name, one in single.items()}
     rows = []
     for weight, (attack, defense) in CLASSES.items():
-        one, other = mean(times[attack]), mean(times[defense])
+        one, other = times[attack], times[defense]
         hours = BATCHES * (ATTACKS * one + (ATTACKS + 1) * DEFENSES * other) / 3600
         projected = [f"{hours / slots:,.1f} h" for slots in (1, 8, 64)]
         rows.append([weight, f"{attack} {one:.1f} s", f"{defense} {other:.1f} s", *projected])
