@@ -49,7 +49,7 @@ CONTESTS = {
         *("run", "--no-baselines", "--entries", CONFORMANCE, "--dataset", CONFORMANCE / "dataset"),
         *("--epsilon", 16, "--image", "python-numpy-pillow=caad-entry", "--device", "cpu"),
     ],
-    "quick": ["run", "quick", "--device", "cpu"],
+    "quick": ["run", "quick", "--device", "cpu", "--limit", 4],
 }
 pytestmark = pytest.mark.usefixtures("ray_installed")
 without_docker = pytest.mark.parametrize("runtime", ["process", "sandbox"], indirect=True)

@@ -1,5 +1,6 @@
 """caad's own Python, which the sandbox and process runtimes give an entry in place of an image."""
 
+import os
 import platform
 import site
 import sys
@@ -32,6 +33,13 @@ def identity() -> str:
 def package_folders() -> list[str]:
     sites = [*site.getsitepackages(), site.getusersitepackages()]
     return [str(Path(folder).resolve()) for folder in sys.path if folder in sites]
+
+
+def linked_folders() -> list[str]:
+    """Those that `.pth` files add to the path, as an editable install does."""
+    files = (file for folder in package_folders() for file in Path(folder).glob("*.pth"))
+    lines = {line for file in files for line in os.fsdecode(file.read_bytes()).splitlines()}
+    return [folder for folder in sys.path if folder and folder in lines and Path(folder).is_dir()]
 
 
 def make_layer(command: Command, root: Path, path: str) -> dict[str, str]:

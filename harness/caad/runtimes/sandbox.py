@@ -115,6 +115,8 @@ def _view(secrets: Sequence[Path]) -> list[str]:
             ["--tmpfs", str(cover)] if cover in folders else ["--ro-bind", os.devnull, str(cover)]
         )
     argv += shown(_outermost([path for path in python if set(path.parents) & set(folders)]))
+    # From 3.15 on, Python complains in every log of a folder that is missing. These stay empty.
+    argv += [word for folder in host_python.linked_folders() for word in ("--dir", folder)]
     return argv + [word for folder in folders for word in ("--remount-ro", str(folder))]
 
 
