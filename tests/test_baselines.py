@@ -109,6 +109,7 @@ def test_every_attack_hits_a_target_and_is_never_clipped():
 
 @isolating
 @pytest.mark.slow
+@pytest.mark.strength
 def test_champion_fills_its_time_and_fools_a_vit(runtime):
     Path("t.toml").write_text(
         f'models = ["{RESNET18}"]\n[attacks.champion]\n[attacks.noop]\n'
@@ -144,6 +145,7 @@ def test_caad2018_runs_on_the_trios_architectures(trio_options):
 
 
 @pytest.mark.slow
+@pytest.mark.strength
 def test_nwsec_meets_its_targets_on_a_sample(nips17_200):
     script = ROOT / "benchmarks/strength.py"
     done = subprocess.run([sys.executable, script, "--limit=12"], capture_output=True, text=True)

@@ -285,6 +285,7 @@ def test_new_entries_pass_their_check_and_a_cheat_fails_it(stripes_model):
 
 
 @pytest.mark.slow
+@pytest.mark.strength
 def test_coeg_and_coes_reach_their_goals_on_mnist(mnist):
     fewer = {"budget": 40, "goals": 3, "seeds": 1}
 

@@ -203,6 +203,7 @@ def test_each_sign_of_masking_is_told_alone(changes, sign):
 
 
 @pytest.mark.slow
+@pytest.mark.strength
 def test_a_short_mnist_league_ranks_adversarial_training_above_the_plain_model(mnist):
     preset = (ROOT / "tournaments/mnist.toml").read_text()
     short = re.sub(r"epochs = 1(.*?)(, limit = \d+)? }", r"epochs = 1\1, limit = 4000 }", preset)
