@@ -3,8 +3,8 @@
     python -I -S keeper.py CORES MEMORY MEMORY_MARK GRACE LEFTOVERS_MARK COMMAND...
 
 It does so when the command ends, and when its standard input closes, as it does even if the referee
-is killed. This runs for every launch, so it imports nothing slow: `ctypes` and `signal` would
-double its cost, and it takes their compiled halves.
+is killed. This runs for every launch, so it imports nothing slow: of `ctypes` and `signal`, it
+takes only the compiled halves.
 """
 # ruff: noqa: PTH123, PTH208
 
