@@ -114,6 +114,13 @@ def caad(*arguments: object) -> float:
     return time.perf_counter() - started
 
 
+def check_played(out: Path) -> None:
+    """A job that failed would have been quick."""
+    jobs = json.loads((out / "run.json").read_bytes())["jobs"]
+    if failed := [job for job in jobs if job["status"] != "ok"]:
+        sys.exit(f"A job of the benchmark failed: {failed[0]}")
+
+
 def textbook_network() -> "nn.Module":
     """The small MNIST network, written as tutorials write it."""
     from torch import nn

@@ -1,115 +1,89 @@
-"""The referee's cost beside the original toolkit's method, with entries that do next to nothing.
+"""The referee's cost beside the original toolkit's method, on the same files.
 
-    python benchmarks/referee.py [--images 1000] [--runtime process]
+    python benchmarks/referee.py [--images 40 1000]
 
-Four attacks with distinct outputs play two constant defenses. The original's method is to decode,
-clip and save with Pillow's defaults, one image after another. Ours is the whole `caad run`, from
-start-up to the CSVs, the entries' time included.
+Four attacks play two constant defenses. The attacks only move files that were made beforehand:
+the images with noise, which two of them take past epsilon. Our time is the whole `caad run`, from
+start-up to the report. The original's is its decoding, clipping and saving alone.
 """
 
 import argparse
-import json
-import resource
-import subprocess
-import sys
+import os
 import tempfile
+import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+import dummies
 import measuring
+import original
+from caad import images
+from caadkit import files
 
-EPSILON, ATTACKS, DEFENSES = 16, 4, 2
-
-# Each image is answered with another's file, so every attack leaves different pixels to clip.
-ATTACK = """
-import os, shutil, sys
-names = sorted(os.listdir(sys.argv[1]))
-for name, other in zip(names, names[{shift}:] + names[:{shift}]):
-    shutil.copyfile(f"{{sys.argv[1]}}/{{other}}", f"{{sys.argv[2]}}/{{name}}")
-"""
-DEFENSE = """
+EPSILON, NOISES, DEFENSES = 16, (8, 16, 20, 32), 2
+MOVER = """
 import os, sys
-with open(sys.argv[2], "w") as file:
-    file.writelines(f"{{name}},{shift}\\n" for name in os.listdir(sys.argv[1]))
+for name in os.listdir(sys.argv[1]):
+    os.rename(f"{folder}/made{number}/{{name}}", f"{{sys.argv[2]}}/{{name}}")
 """
+Writer = Callable[[Path, images.Pixels], None]
+WRITERS: dict[str, Writer] = {
+    "the kit's": files.write_image,
+    "Pillow's default": lambda path, pixels: Image.fromarray(pixels).save(path),
+}
 
 
-def write_entries(folder: Path, attacks: int, defenses: int) -> None:
-    for kind, code, number in (("attack", ATTACK, attacks), ("defense", DEFENSE, defenses)):
-        for shift in range(1, number + 1):
-            entry = folder / "entries" / f"{kind}{shift}"
-            entry.mkdir(parents=True)
-            (entry / "main.py").write_text(code.format(shift=shift))
-            metadata = {"type": kind, "entry_point": "main.py"}
-            (entry / "metadata.json").write_text(json.dumps(metadata))
+def make_outputs(paths: list[Path], folders: list[Path], write: Writer) -> dict[str, Path]:
+    """Returns the clean images by the names that entries see."""
 
+    def make(path: Path) -> str:
+        clean, random = images.decode(path), np.random.default_rng(int(path.stem))
+        name = f"{images.mark_of(clean)}_0.png"
+        for folder, size in zip(folders, NOISES, strict=True):
+            noise = size * (2 * random.integers(0, 2, clean.shape, np.int16) - 1)
+            write(folder / name, (clean + noise).clip(0, 255).astype(np.uint8))
+        return name
 
-def write_images(folder: Path, count: int, side: int = 299) -> list[Path]:
-    """Distinct ones, made by rolling the 200 photographs."""
-    (folder / "data").mkdir()
-    files = sorted(measuring.need("nips17-200").glob("images/*.png"))
-    photographs = [np.asarray(Image.open(file).resize((side, side))) for file in files]
-    paths = [folder / "data" / f"{index}.png" for index in range(count)]
-
-    def write(index: int) -> None:
-        turns, number = divmod(index, len(photographs))
-        Image.fromarray(np.roll(photographs[number], turns, axis=1)).save(paths[index])
-
+    for folder in folders:
+        folder.mkdir()
     with ThreadPoolExecutor() as pool:
-        list(pool.map(write, range(count)))
-    rows = "".join(f"{path.stem},1,2\n" for path in paths)
-    (folder / "data/images.csv").write_text(f"ImageId,TrueLabel,TargetClass\n{rows}")
-    return paths
+        return dict(zip(pool.map(make, paths), paths, strict=True))
 
 
-def original_method(paths: list[Path], folder: Path) -> None:
-    def read(path: Path) -> np.ndarray:
-        return np.array(Image.open(path).convert("RGB")).astype(np.int32)
-
-    folder.mkdir()
-    bounds = [(pixels - EPSILON, pixels + EPSILON) for pixels in map(read, paths)]
-    for shift in range(1, ATTACKS + 1):
-        for index, (low, high) in enumerate(bounds):
-            pixels = read(paths[(index + shift) % len(paths)]).clip(low, high).clip(0, 255)
-            Image.fromarray(pixels.astype(np.uint8)).save(folder / f"{shift}_{index}.png")
-
-
-def megabytes(folder: Path) -> float:
-    return sum(path.stat().st_size for path in folder.rglob("*.png")) / 1e6
+def compare(folder: Path, count: int, write: Writer) -> list[str]:
+    dummies.write_entries(folder, len(NOISES), DEFENSES, MOVER)
+    outputs = [folder / f"made{number + 1}" for number in range(len(NOISES))]
+    clean = make_outputs(dummies.write_images(folder, count), outputs, write)
+    os.sync()
+    started, limits = time.perf_counter(), original.bounds(clean, EPSILON)
+    for output in outputs:
+        original.clip(output, limits, folder / "original")
+    theirs = time.perf_counter() - started
+    del limits
+    os.sync()
+    options = "--no-baselines --entries=entries --dataset=data --first-label=1 --runtime=process"
+    ours, again = (measuring.caad("run", *options.split(), "--out=out") for _ in range(2))
+    measuring.check_played(folder / "out")
+    disk = [f"{dummies.megabytes(folder / name):,.0f} MB" for name in ("original", "out")]
+    return [f"{theirs:.1f} s", f"{ours:.1f} s", f"{theirs / ours:.1f}×", f"{again:.1f} s", *disk]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, default=1000)
-    parser.add_argument("--runtime", default="process")
-    arguments = parser.parse_args()
-
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write_entries(folder, ATTACKS, DEFENSES)
-        paths = write_images(folder, arguments.images)
-        command = [sys.executable, "-m", "caad", "run", "--no-baselines", "--entries=entries"]
-        command += ["--dataset=data", "--out=out", f"--runtime={arguments.runtime}", "--device=cpu"]
-
-        def ours() -> None:
-            subprocess.run(command, cwd=folder, check=True, capture_output=True)
-
-        rivals = {
-            "caad run": ours,
-            "caad run, again": ours,
-            "original method": lambda: original_method(paths, folder / "original"),
-        }
-        seconds = measuring.median_seconds({**rivals}, 1)
-        print(f"{measuring.processor()}; {len(paths)} images; runtime {arguments.runtime}")
-        for rival, spent in seconds.items():
-            print(f"{rival:16} {spent:6.1f} s")
-        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-        print(f"speed-up {seconds['original method'] / seconds['caad run']:.1f}x")
-        print(f"peak memory {peak:.0f} MB; disk {megabytes(folder / 'out'):.0f} MB", end=" ")
-        print(f"(original {megabytes(folder / 'original'):.0f} MB)")
+    parser.add_argument("--images", type=int, nargs="+", default=[40, 1000])
+    rows = []
+    for count in parser.parse_args().images:
+        for name, write in WRITERS.items():
+            with tempfile.TemporaryDirectory() as folder, chdir(folder):
+                rows.append([f"{count:,}", name, *compare(Path(folder), count, write)])
+    print(f"{measuring.processor()}\n")
+    header = ["images", "attacks' PNGs", "original", "`caad run`", "speed-up", "run again"]
+    measuring.print_table([*header, "original's disk", "our disk"], rows)
 
 
 if __name__ == "__main__":

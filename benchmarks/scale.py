@@ -25,8 +25,8 @@ from pathlib import Path
 
 import psutil
 
+import dummies
 import measuring
-import referee
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,7 @@ def contest(folder: Path, options: list[str]) -> Cost:
     command += ["--dataset=data", "--first-label=1", "--out=out", "--device=cpu", *options]
     os.sync()
     spent = cost(command, folder)
-    statuses = {job["status"] for job in record(folder)["jobs"]}
-    assert statuses == {"ok"}, statuses
+    measuring.check_played(folder / "out")
     return spent
 
 
@@ -85,8 +84,8 @@ def bare(folder: Path, jobs: list[dict[str, str]], at_once: int) -> Cost:
 
 
 def many_jobs(folder: Path, options: list[str]) -> None:
-    referee.write_entries(folder, attacks=30, defenses=30)
-    referee.write_images(folder, 1000, side=32)
+    dummies.write_entries(folder, attacks=30, defenses=30)
+    dummies.write_images(folder, 1000, side=32)
     whole, jobs = contest(folder, options), record(folder)["jobs"]
     slots = json.loads((folder / "out/run.json").read_bytes())["settings"]["slots"]
     entries = bare(folder, jobs, slots)
@@ -102,13 +101,13 @@ def many_jobs(folder: Path, options: list[str]) -> None:
 
 
 def many_images(folder: Path, options: list[str]) -> None:
-    referee.write_entries(folder, attacks=2, defenses=2)
+    dummies.write_entries(folder, attacks=2, defenses=2)
     rows, first = [], None
     for count in (1000, 10_000):
-        referee.write_images(folder, count)
+        dummies.write_images(folder, count)
         spent = contest(folder, options)
         first = first or spent
-        growth, stored = spent.clock / first.clock, referee.megabytes(folder / "out") / 1000
+        growth, stored = spent.clock / first.clock, dummies.megabytes(folder / "out") / 1000
         row = [f"{count:,}", len(record(folder)["jobs"]), f"{spent.clock:.1f} s", f"{growth:.1f}×"]
         rows.append([*row, f"{spent.peak:.0f} MB", f"{stored:.1f} GB"])
         for name in ("data", "out"):

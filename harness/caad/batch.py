@@ -16,6 +16,7 @@ from caad.contents import Contents, digest_of
 from caad.data.dataset import Dataset, Example
 from caad.data.labels import some
 from caad.store import Store
+from caad.threads import ahead
 
 BATCH_IMAGES = 1000
 SMALL_IMAGE_BYTES = 16 << 10
@@ -50,13 +51,16 @@ class Batch:
         places = {name: place for place, name in enumerate(self.sorted_names)}
         return np.array([places[name] for name in self.names], np.intp)
 
+    @cached_property
+    def small(self) -> bool:
+        return bool(self.names) and (self.folder / self.names[0]).stat().st_size < SMALL_IMAGE_BYTES
+
     def turn(self) -> AbstractContextManager[object]:
         """Hold it while going through the files. With small ones, one thread works at a time.
 
         Several would spend half of their time on passing the GIL.
         """
-        small = self.names and (self.folder / self.names[0]).stat().st_size < SMALL_IMAGE_BYTES
-        return _SMALL_FILES if small else nullcontext()
+        return _SMALL_FILES if self.small else nullcontext()
 
     def in_data_order[T](self, values: Sequence[T]) -> list[T]:
         return [values[place] for place in self.data_order.tolist()]
@@ -111,15 +115,17 @@ def prepare_shards(
 def _write_clean(key: str, sources: Contents, size: int | None, store: Store) -> dict[str, Any]:
     sizes = set()
 
-    def decoded() -> Iterator[images.Pixels]:
-        for path in sources.paths.values():
-            pixels = images.decode_original(path)
-            pixels = images.central_square(pixels, size) if size else pixels
-            sizes.add(f"{pixels.shape[1]}x{pixels.shape[0]}")
-            yield pixels
+    def packed(path: Path) -> tuple[str, bytes]:
+        pixels = images.decode_original(path)
+        pixels = images.central_square(pixels, size) if size else pixels
+        sizes.add(f"{pixels.shape[1]}x{pixels.shape[0]}")
+        return images.packed(pixels)
 
+    paths = sources.paths.values()
+    small = sources.size < SMALL_IMAGE_BYTES * len(paths)
     with store.scratch() as files:
-        record = {"images": images.write_batch(decoded(), files / "images"), "sizes": sorted(sizes)}
+        names = images.write_packed((map if small else ahead)(packed, paths), files / "images")
+        record = {"images": names, "sizes": sorted(sizes)}
         sources.check_unchanged()
         store.save(key, record, files)
     return record

@@ -1,13 +1,15 @@
 """Images as the referee reads, names and writes them."""
 
 import hashlib
+import io
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
-from typing import IO
 
 import cv2
+import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
@@ -24,27 +26,27 @@ MAX_PIXELS = 4096 * 4096
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 warnings.filterwarnings("ignore", "Palette images with Transparency")
 
-# These files are read a few times and never sent anywhere: storing the rows as they are is some
-# fifty times quicker than Pillow's default compression, for under twice the bytes.
-_STORED_PNG = (
-    *(cv2.IMWRITE_PNG_COMPRESSION, 0),
-    *(cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE),
-)
-
 
 class BadImage(Exception):
     """The message completes the sentence "The image ..."."""
 
 
-def decode(file: Path | IO[bytes], size: tuple[int, int] | None = None) -> Pixels:
+def decode(file: Path | bytes, size: tuple[int, int] | None = None) -> Pixels:
     """RGB pixels, (H, W, 3). The header is held to `size`, (W, H), before anything is unpacked."""
     too_large = "has the wrong size" if size else f"has more than {MAX_PIXELS:,} pixels"
     try:
-        with Image.open(file, formats=("PNG", "JPEG")) as image:
+        source = file if isinstance(file, Path) else io.BytesIO(file)
+        with Image.open(source, formats=("PNG", "JPEG")) as image:
             if size not in (None, image.size) or image.width * image.height > MAX_PIXELS:
                 raise BadImage(too_large)
             if image.mode.startswith("I"):
                 raise BadImage("has more than 8 bits per value")
+            if image.format == "PNG" and image.tile[0].args == "RGB":
+                # Twice as quick. Pillow has the last word on a file that this one refuses.
+                with suppress(imagecodecs.SpngError, ValueError):
+                    data = files.read(file) if isinstance(file, Path) else file
+                    pixels = np.empty((image.height, image.width, 3), np.uint8)
+                    return imagecodecs.spng_decode(data, out=pixels)
             if size is None and image.format != "PNG":  # A camera's photograph, maybe on its side.
                 ImageOps.exif_transpose(image, in_place=True)
             return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
@@ -57,12 +59,13 @@ def decode(file: Path | IO[bytes], size: tuple[int, int] | None = None) -> Pixel
 
 
 def read_stored(folder: Path, name: str) -> Pixels:
-    """One that `write_batch` wrote. OpenCV reads it several times as quickly as `decode`."""
-    data = np.frombuffer(files.read(f"{folder}/{name}"), np.uint8)
-    pixels = cv2.imdecode(data, cv2.IMREAD_COLOR_RGB) if data.size else None
-    if pixels is None:
-        raise CaadError(f"{folder / name} is damaged. Delete {folder.parent}, and run again.")
-    return np.asarray(pixels, np.uint8)
+    """One that `write_batch` wrote, which needs none of the checks of `decode`."""
+    try:
+        return imagecodecs.spng_decode(files.read(f"{folder}/{name}"))
+    except (imagecodecs.SpngError, ValueError):
+        raise CaadError(
+            f"{folder / name} is damaged. Delete {folder.parent}, and run again."
+        ) from None
 
 
 def decode_original(path: Path) -> Pixels:
@@ -83,9 +86,10 @@ def change(pixels: Pixels, clean: Pixels) -> tuple[int, float]:
     return int(largest), length / clean.size**0.5
 
 
-def encode(pixels: Pixels, kind: str, options: Sequence[int]) -> memoryview:
-    """`options` are OpenCV's."""
-    return cv2.imencode(f".{kind}", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), options)[1].data
+def clipped(pixels: Pixels, clean: Pixels, epsilon: int) -> Pixels:
+    """OpenCV's sums saturate, so the bounds stay within 0-255."""
+    low, high = cv2.subtract(clean, (epsilon,) * 4), cv2.add(clean, (epsilon,) * 4)
+    return np.asarray(cv2.min(cv2.max(pixels, low), high), np.uint8)
 
 
 def mark_of(pixels: Pixels) -> str:
@@ -99,14 +103,27 @@ def mark_in(name: str) -> str:
     return name.partition("_")[0]
 
 
+def packed(pixels: Pixels) -> tuple[str, bytes]:
+    """Its mark, and its PNG file.
+
+    These files are read a few times and never sent anywhere: storing the rows as they are is a
+    hundred times quicker than Pillow's default compression, for under twice the bytes.
+    """
+    pixels, no_filter = np.ascontiguousarray(pixels), imagecodecs.PNG.FILTER.NONE
+    return mark_of(pixels), imagecodecs.png_encode(pixels, level=0, filter=no_filter)
+
+
 def write_batch(images: Iterable[Pixels], folder: Path) -> list[str]:
     """Write each image under a hash of its pixels and an occurrence number; return the names."""
+    return write_packed(map(packed, images), folder)
+
+
+def write_packed(images: Iterable[tuple[str, bytes]], folder: Path) -> list[str]:
     folder.mkdir()
     seen: Counter[str] = Counter()
     names = []
-    for pixels in images:
-        stem = mark_of(pixels)
-        names.append(f"{stem}_{seen[stem]}.png")
-        seen[stem] += 1
-        files.write(f"{folder}/{names[-1]}", encode(pixels, "png", _STORED_PNG))
+    for mark, data in images:
+        names.append(f"{mark}_{seen[mark]}.png")
+        seen[mark] += 1
+        files.write(f"{folder}/{names[-1]}", data)
     return names

@@ -10,11 +10,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from caad import images
 from caad.batch import Batch
 from caad.data.labels import NO_ANSWER, LabelSpace, stem_of, whole_number
+from caad.threads import ahead
 
 MAX_ANSWER_BYTES = 16 << 20
 
@@ -49,27 +48,27 @@ def clip_outputs(batch: Batch, output: Path, epsilon: int, folder: Path) -> Clip
     excesses, changes = [], []
     written = images_by_stem(output)
 
-    def scored() -> Iterator[images.Pixels]:
-        for name in batch.sorted_names:
-            clean = images.read_stored(batch.folder, name)
-            try:
-                pixels = read_output(output, written.get(stem_of(name), []), clean)
-            except images.BadImage as error:
-                faults[str(error)] += 1
-                pixels = clean
+    def score(name: str) -> tuple[tuple[str, bytes], str, int, tuple[int, float]]:
+        clean, fault = images.read_stored(batch.folder, name), ""
+        try:
+            pixels = read_output(output, written.get(stem_of(name), []), clean)
+        except images.BadImage as error:
+            pixels, fault = clean, str(error)
+        change = images.change(pixels, clean)
+        if (excess := change[0] - epsilon) > 0:
+            pixels = images.clipped(pixels, clean, epsilon)
             change = images.change(pixels, clean)
-            if (excess := change[0] - epsilon) > 0:
-                excesses.append(excess)
-                # In uint8 throughout: the bounds are brought within 0-255 before they can wrap.
-                low = np.maximum(clean, epsilon) - epsilon
-                high = np.minimum(clean, 255 - epsilon) + epsilon
-                pixels = np.minimum(np.maximum(pixels, low), high)
-                change = images.change(pixels, clean)
+        return images.packed(pixels), fault, excess, change
+
+    def counted() -> Iterator[tuple[str, bytes]]:
+        for file, fault, excess, change in (map if batch.small else ahead)(score, batch.sorted_names):
+            faults.update([fault] if fault else [])
+            excesses.extend([excess] if excess > 0 else [])
             changes.append(change)
-            yield pixels
+            yield file
 
     with batch.turn():
-        names = images.write_batch(scored(), folder)
+        names = images.write_packed(counted(), folder)
     stems = set(map(stem_of, batch.names))
     repeated = any(len(written.get(stem, [])) > 1 for stem in stems)
     unknown = not written.keys() <= stems
@@ -133,7 +132,7 @@ def read_output(output: Path, names: list[str], clean: images.Pixels) -> images.
         plain = os.path.isfile(path) and not os.path.islink(path)  # noqa: PTH113, PTH114 (never raise)
         raise images.BadImage("is too large a file" if plain else "is a link or no plain file")
     height, width, _ = clean.shape
-    return images.decode(io.BytesIO(data), (width, height))
+    return images.decode(data, (width, height))
 
 
 def _read_plain_file(path: Path, most_bytes: int) -> bytes | None:

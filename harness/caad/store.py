@@ -3,10 +3,12 @@
 import errno
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -22,6 +24,8 @@ EARLIER_FORMAT = "caad store 1"
 IN_USE = "in_use"
 LOG_LINES = 12
 FULL_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT)
+ROOM_TO_SPARE = 16 << 30
+_SWEEPERS = ThreadPoolExecutor(4)
 
 
 class Store:
@@ -168,13 +172,19 @@ def _image_bytes(folder: Path) -> int:
 
 
 @contextmanager
-def scratch_in(parent: Path) -> Iterator[Path]:
-    """An empty folder, whose name says nothing."""
+def scratch_in(parent: Path, wait: bool = True) -> Iterator[Path]:
+    """An empty folder, whose name says nothing.
+
+    Removing it may take seconds. Without `wait`, that goes on behind, if the disk has room to spare.
+    """
     folder = Path(tempfile.mkdtemp(dir=parent))
     try:
         yield folder
     finally:
-        remove_tree(folder)
+        if wait or shutil.disk_usage(parent).free < ROOM_TO_SPARE:
+            remove_tree(folder)
+        else:
+            _SWEEPERS.submit(remove_tree, folder)
 
 
 def remove_tree(folder: Path) -> None:

@@ -1,7 +1,9 @@
 """An entry's files. Labels count from `first_label` in files and from 0 in Python."""
 
 import csv
+import struct
 import sys
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -37,8 +39,21 @@ def read_image(path: Path) -> Pixels:
 
 
 def write_image(path: Path, pixels: Pixels) -> None:
-    # The referee reads the file once and deletes it, so compression would only cost time.
-    Image.fromarray(pixels).save(path, compress_level=0)
+    """As a PNG whose rows are stored as they are. The referee reads it once and deletes it.
+
+    Pillow filters the rows even with compression off, which takes ten times as long.
+    """
+    if path.suffix.lower() != ".png" or pixels.shape[2:] != (3,) or pixels.dtype != np.uint8:
+        Image.fromarray(pixels).save(path)
+        return
+    height, width, _ = pixels.shape
+    rows = np.zeros((height, 1 + 3 * width), np.uint8)  # Each begins with its filter: none.
+    rows[:, 1:] = pixels.reshape(height, -1)
+    header = struct.pack(">IIB4B", width, height, 8, 2, 0, 0, 0)
+    with path.open("wb") as file:
+        file.write(b"\x89PNG\r\n\x1a\n")
+        for chunk in (b"IHDR" + header, b"IDAT" + zlib.compress(rows.data, 0), b"IEND"):
+            file.write(struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)))
 
 
 def read_targets(folder: Path, first_label: int) -> dict[str, int] | None:

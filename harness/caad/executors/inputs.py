@@ -44,7 +44,7 @@ class Inputs:
         if self._read_only or _untouched(target, since):
             _moved(target, self._folder / f"{time.time_ns()}-{size}-{key}")
         for oldest in sorted(self._folder.iterdir())[: -self._most]:
-            with scratch_in(self._folder.parent) as discarded:
+            with scratch_in(self._folder.parent, wait=False) as discarded:
                 _moved(oldest, discarded / key)
 
 

@@ -67,7 +67,7 @@ class Station:
         advance: Callable[[int], None],
     ) -> Attempt:  # fmt: skip
         launch, first, hogs = order.launch, order.launch[0], self._last_hog()
-        with scratch_in(self._folder) as workspace:
+        with scratch_in(self._folder, wait=False) as workspace:
             output, free = workspace / first.OUTPUT, []
 
             def tick() -> None:

@@ -80,5 +80,5 @@ def _within(pixels: Pixels, side: int) -> Pixels:
 def _data_url(pixels: Pixels, side: int) -> str:
     pixels = _within(pixels, side)
     kind, options = ("png", ()) if max(pixels.shape[:2]) <= LOSSLESS_SIDE else ("jpeg", _JPEG)
-    data = images.encode(pixels, kind, options)
+    data = cv2.imencode(f".{kind}", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), options)[1].data
     return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
