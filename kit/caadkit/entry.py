@@ -7,8 +7,8 @@ import math
 import os
 import sys
 from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,11 @@ import torch
 from torch import Tensor
 
 from caadkit import files
+from caadkit.batches import batches, worked
 from caadkit.deadline import Schedule
-from caadkit.hardware import SMALL_SIDE, batch_size, keep_freed_memory, pick_device
-from caadkit.models import Classifier, largest_side, load_model, probabilities
-from caadkit.pixels import to_pixels, to_tensor
+from caadkit.hardware import forbid_tf32, keep_freed_memory, pick_device
+from caadkit.models import Classifier, load_model, probabilities
+from caadkit.pixels import to_pixels
 from caadkit.settings import Settings
 
 AUDIT = "caad_audit"
@@ -47,7 +48,8 @@ def run_attack(
     asked = params.get("seconds_per_image")
     targets = files.read_targets(source, settings.first_label)
     guesses = min(params.pop("guesses", 1), settings.classes // 2)
-    for names, images in batches(source, models, device):
+
+    def craft(names: list[str], images: Tensor) -> Tensor:
         if targets is None:
             labels = probabilities(models, images).topk(guesses).indices.squeeze(1)
         else:
@@ -55,12 +57,21 @@ def run_attack(
         if timed:
             share = schedule.seconds_per_image()
             params["seconds_per_image"] = share if asked is None else min(share, asked)
-        adversarial = attack(
-            models, images, labels, epsilon / 255, targeted=targets is not None, **params
-        )
-        for name, pixels in zip(names, to_pixels(adversarial), strict=True):
+        return attack(models, images, labels, epsilon / 255, targeted=targets is not None, **params)
+
+    def save(names: list[str], images: files.Pixels) -> None:
+        for name, pixels in zip(names, images, strict=True):
             with schedule.writing(name):
                 files.write_image(output / name, pixels)
+
+    with ThreadPoolExecutor(1) as writer:
+        saving = writer.submit(lambda: None)
+        for names, adversarial in worked(craft, batches(source, models, device)):
+            saving.result()
+            saving = writer.submit(save, names, to_pixels(adversarial))
+            if timed:  # The schedule counts what is not written yet as still to do.
+                saving.result()
+        saving.result()
 
 
 def run_defense(defense: Callable[..., Tensor]) -> None:
@@ -70,17 +81,19 @@ def run_defense(defense: Callable[..., Tensor]) -> None:
     Under `caad audit`, this attacks the defense instead, and saves the images.
     """
     settings = Settings.from_environment()
-    # cuDNN would otherwise run fp32 convolutions in TF32, and verdicts would vary with the card.
-    torch.backends.cudnn.allow_tf32 = False
+    forbid_tf32()
     if AUDIT in settings.params:
         _run_audit(defense, settings)
         return
     source, output = files.defense_arguments()
     models, device, params = _prepare(settings, precision="fp32")
 
+    def classify(names: list[str], images: Tensor) -> Tensor:
+        return defense(models, images, **params).argmax(1)
+
     def answers() -> Iterator[tuple[str, int]]:
-        for names, images in batches(source, models, device):
-            yield from zip(names, defense(models, images, **params).argmax(1).tolist(), strict=True)
+        for names, classes in worked(classify, batches(source, models, device)):
+            yield from zip(names, classes.tolist(), strict=True)
 
     files.write_answers(output, answers(), settings.first_label)
 
@@ -113,7 +126,7 @@ def _prepare(
         load_model(name, precision=precision, device=device, classes=settings.classes)
         for name in need_models(settings)
     ]
-    settle(models, settings)
+    settle(settings)
     return models, device, params
 
 
@@ -130,10 +143,9 @@ def in_units(params: dict[str, Any], in_levels: Collection[str]) -> dict[str, An
     return params | {name: params[name] / 255 for name in in_levels if params.get(name) is not None}
 
 
-def settle(models: list[Classifier], settings: Settings) -> None:
+def settle(settings: Settings) -> None:
     """Seed and tune the process, once its models are loaded."""
-    if largest_side(models, (0, 0)) <= SMALL_SIDE:
-        keep_freed_memory()
+    keep_freed_memory()
     torch.manual_seed(settings.seed)
     gc.freeze()  # Or Python spends most of a second, at exit, collecting what the imports made.
     atexit.register(_mute_native_errors)
@@ -143,23 +155,3 @@ def _mute_native_errors() -> None:
     """Triton reports what was frozen as leaks, at a length that buries a traceback in the log."""
     sys.stderr = os.fdopen(os.dup(2), "w", buffering=1)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-
-
-def batches(
-    folder: Path, models: list[Classifier], device: torch.device
-) -> Iterator[tuple[list[str], Tensor]]:
-    """The folder's images and their names, in batches of one shape."""
-    paths = iter(files.image_paths(folder))
-    while True:
-        images, side = {}, 0
-        for path in paths:
-            images[path.name] = files.read_image(path)
-            side = max(side, largest_side(models, images[path.name].shape[:2]))
-            if len(images) >= batch_size(device, side):
-                break
-        if not images:
-            return
-        by_shape = sorted(images, key=lambda name: images[name].shape)
-        for _, group in groupby(by_shape, key=lambda name: images[name].shape):
-            names = list(group)
-            yield names, to_tensor([images[name] for name in names], device)

@@ -53,7 +53,9 @@ def write_image(path: Path, pixels: Pixels) -> None:
     with path.open("wb") as file:
         file.write(b"\x89PNG\r\n\x1a\n")
         for chunk in (b"IHDR" + header, b"IDAT" + zlib.compress(rows.data, 0), b"IEND"):
-            file.write(struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)))
+            file.write(
+                struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+            )
 
 
 def read_targets(folder: Path, first_label: int) -> dict[str, int] | None:

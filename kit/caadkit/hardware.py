@@ -44,12 +44,17 @@ def batch_size(device: torch.device, side: int = 299) -> int:
 def keep_freed_memory() -> None:
     """glibc gives each large freed tensor back to the system, and the next one faults page by page.
 
-    For a small network that takes as long as the arithmetic. This holds for the whole process.
+    That can take from a tenth to as long as the arithmetic. This holds for the whole process.
     """
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3  # As malloc.h numbers them.
         for setting in (trim_threshold, mmap_threshold):
             ctypes.CDLL(None).mallopt(setting, 1 << 30)
+
+
+def forbid_tf32() -> None:
+    """cuDNN would run fp32 convolutions in TF32, and verdicts would vary with the card."""
+    torch.backends.cudnn.allow_tf32 = False
 
 
 def wait_for(device: torch.device) -> None:

@@ -1,7 +1,7 @@
 """Classifiers that take [0, 1] pixels of any size."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from safetensors import torch as safetensors
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from caadkit import networks, transformers_models
 from caadkit.fastpath import FastNetwork
@@ -60,18 +61,20 @@ def load_model(
     device: str | torch.device = "auto",
     fast: bool = True,
     classes: int | None = None,
+    graphs: bool = False,
 ) -> Classifier:
     """A timm, transformers or `caad train` model, by hub name or from a folder in the hub's layout.
 
     `precision` is auto (bf16 where it is native), fp32 or bf16. `fast=False` gives the network as
-    its library builds it, in fp32. With `classes`, a head of another size is an error.
+    its library builds it, in fp32. With `classes`, a head of another size is an error. With
+    `graphs`, a GPU replays small batches from CUDA graphs.
     """
     device = pick_device(device)
     network, config = _load_network(name)
     if classes not in (None, network.num_classes):
         raise ValueError(f"{name} has {network.num_classes} classes; the data set has {classes}")
     if fast:
-        network = FastNetwork(network, device, pick_dtype(precision, device))
+        network = FastNetwork(network, device, pick_dtype(precision, device), graphs)
     return Classifier(network, config).to(device).eval()
 
 
@@ -82,10 +85,25 @@ def _load_network(name: str | Path) -> tuple[Any, dict[str, Any]]:
         network.load_state_dict(safetensors.load_file(path.with_name("model.safetensors")))
         return network, config["pretrained_cfg"]
     try:
-        network = timm.create_model(networks.timm_source(name), pretrained=True)
+        with _NoDraws():
+            network = timm.create_model(networks.timm_source(name), pretrained=True)
     except KeyError:  # Its config.json names no timm architecture.
         return transformers_models.load_network(name)
     return network, timm.data.resolve_model_data_config(network)
+
+
+class _NoDraws(TorchFunctionMode):
+    """Drawing weights that are about to be replaced takes half of the time of loading a model."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if func in (nn.init.kaiming_uniform_, Tensor.uniform_, Tensor.normal_):
+            weight = args[0] if args else kwargs["tensor"]
+            if isinstance(weight, nn.Parameter):
+                return nn.init.zeros_(weight)
+        return func(*args, **kwargs)
 
 
 def save_model(network: nn.Module, config: dict[str, Any], folder: Path) -> None:

@@ -12,9 +12,10 @@ import torch
 from torch import Tensor, nn
 
 from caadkit import files
-from caadkit.entry import batches, in_units, need_models, settle
+from caadkit.batches import batches
+from caadkit.entry import in_units, need_models, settle
 from caadkit.files import Pixels
-from caadkit.hardware import pick_device
+from caadkit.hardware import forbid_tf32, pick_device
 from caadkit.models import Classifier, load_model
 from caadkit.pixels import to_pixels, to_tensor
 from caadkit.poisoning.terms import Brief, Poisons, Update
@@ -78,11 +79,11 @@ def _prepare() -> tuple[Path, Settings, Classifier]:
         sys.exit(f"usage: {sys.argv[0]} INPUT_DIR OUTPUT_DIR")
     settings = Settings.from_environment()
     device = pick_device(settings.device)
-    torch.backends.cudnn.allow_tf32 = False  # Or verdicts would vary with the card.
+    forbid_tf32()
     name = need_models(settings)[0]
     model = load_model(name, device=device, fast=False, classes=settings.classes)
     model.to(memory_format=torch.channels_last)
-    settle([model], settings)
+    settle(settings)
     return Path(sys.argv[1]), settings, model
 
 
