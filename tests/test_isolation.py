@@ -2,8 +2,10 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sysconfig
+import time
 import venv
 from pathlib import Path
 
@@ -90,7 +92,7 @@ def test_a_contest_folder_that_is_also_the_venv_stays_hidden(runtime):
 def test_names_order_dates_and_variables_are_the_same_whatever_the_labels_and_ids(runtime):
     look = """
         cd "$1"; ls -f | sort; stat -c "%n %Y" *; cat *.csv 2> /dev/null
-        stat -c "%.9Z %n" *.png | sort | cut -d " " -f 2; cd - > /dev/null
+        cd - > /dev/null
         env | grep ^CAAD_ | grep -v DEADLINE | sort; echo "${1##*/} ${2##*/}"
     """
     make_entry("submissions/spy", "targeted_attack", look + COPY)
@@ -125,3 +127,26 @@ def test_batches_do_not_follow_the_ids_which_may_go_by_class(monkeypatch):
         shards = batch.prepare_shards(dataset, None, store, print)
     labels = [example.label for example in dataset.examples]
     assert [{labels[i] for i in shard.indices} for shard in shards] == [{0, 1}, {0, 1}]
+
+
+@pytest.mark.parametrize("stored_by", ["this release", "an earlier one"])
+def test_the_files_were_not_made_in_the_order_of_the_data_set(runtime, stored_by):
+    shutil.rmtree("data")
+    make_dataset("data", count=12)
+    look = 'for key in %i %.9W %.9Y; do stat -c "$key %n" "$1"/*.png | sort -n | xargs; done; '
+    make_entry("submissions/spy", "attack", look + COPY)
+    play(runtime=runtime.name)
+    records = {
+        path: json.loads(path.read_bytes()) for path in Path("out/store/jobs").glob("*/*.json")
+    }
+    ((path, names),) = [(path, each["images"]) for path, each in records.items() if "sizes" in each]
+    if stored_by == "an earlier one":
+        path.with_name("images").rename("images")
+        path.with_name("images").mkdir()
+        for name in names:
+            time.sleep(0.01)
+            shutil.copyfile(f"images/{name}", path.with_name("images") / name)
+        play("--rerun=spy", runtime=runtime.name)
+    orders = [re.findall(r"[0-9a-f]{24}_0\.png", line) for line in logs("spy")[0].splitlines()]
+    assert len(orders) == 3
+    assert all(len(order) == 12 and order != names for order in orders)

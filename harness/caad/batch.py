@@ -121,10 +121,14 @@ def _write_clean(key: str, sources: Contents, size: int | None, store: Store) ->
         sizes.add(f"{pixels.shape[1]}x{pixels.shape[0]}")
         return images.packed(pixels)
 
-    paths = sources.paths.values()
-    small = sources.size < SMALL_IMAGE_BYTES * len(paths)
+    # An entry can see in which order its files were made, so that is not the data set's.
+    order = sorted(sources.paths, key=lambda place: digest_of(sources.digest, place))
+    small = sources.size < SMALL_IMAGE_BYTES * len(order)
     with store.scratch() as files:
-        names = images.write_packed((map if small else ahead)(packed, paths), files / "images")
+        made = (map if small else ahead)(packed, map(sources.paths.__getitem__, order))
+        written = dict(zip(order, images.write_packed(made, files / "images"), strict=True))
+        name_for = images.namer()
+        names = [name_for(images.mark_in(written[place])) for place in sources.paths]
         record = {"images": names, "sizes": sorted(sizes)}
         sources.check_unchanged()
         store.save(key, record, files)

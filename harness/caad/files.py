@@ -3,19 +3,20 @@
 import os
 from pathlib import Path
 
+FILE_TIME = 1_500_000_000
+
 
 def read(path: Path | str) -> bytes:
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123
         return file.readall()
 
 
-def write(path: str, data: bytes | memoryview, date: int | None = None) -> None:
-    """A new file, with `date` as its time."""
+def write(path: str, data: bytes) -> None:
+    """A new file, with the date that all of an entry's inputs have."""
     descriptor, rest = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666), memoryview(data)
     try:
         while rest:
             rest = rest[os.write(descriptor, rest) :]
-        if date is not None:
-            os.utime(descriptor, (date, date))
+        os.utime(descriptor, (FILE_TIME, FILE_TIME))
     finally:
         os.close(descriptor)

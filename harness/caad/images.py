@@ -3,9 +3,10 @@
 import hashlib
 import io
 import warnings
-from collections import Counter
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import cv2
@@ -88,7 +89,8 @@ def change(pixels: Pixels, clean: Pixels) -> tuple[int, float]:
 
 def clipped(pixels: Pixels, clean: Pixels, epsilon: int) -> Pixels:
     """OpenCV's sums saturate, so the bounds stay within 0-255."""
-    low, high = cv2.subtract(clean, (epsilon,) * 4), cv2.add(clean, (epsilon,) * 4)
+    reach = np.full_like(clean, epsilon)
+    low, high = cv2.subtract(clean, reach), cv2.add(clean, reach)
     return np.asarray(cv2.min(cv2.max(pixels, low), high), np.uint8)
 
 
@@ -110,7 +112,7 @@ def packed(pixels: Pixels) -> tuple[str, bytes]:
     hundred times quicker than Pillow's default compression, for under twice the bytes.
     """
     pixels, no_filter = np.ascontiguousarray(pixels), imagecodecs.PNG.FILTER.NONE
-    return mark_of(pixels), imagecodecs.png_encode(pixels, level=0, filter=no_filter)
+    return mark_of(pixels), bytes(imagecodecs.png_encode(pixels, level=0, filter=no_filter))
 
 
 def write_batch(images: Iterable[Pixels], folder: Path) -> list[str]:
@@ -120,10 +122,14 @@ def write_batch(images: Iterable[Pixels], folder: Path) -> list[str]:
 
 def write_packed(images: Iterable[tuple[str, bytes]], folder: Path) -> list[str]:
     folder.mkdir()
-    seen: Counter[str] = Counter()
-    names = []
+    name_for, names = namer(), []
     for mark, data in images:
-        names.append(f"{mark}_{seen[mark]}.png")
-        seen[mark] += 1
+        names.append(name_for(mark))
         files.write(f"{folder}/{names[-1]}", data)
     return names
+
+
+def namer() -> Callable[[str], str]:
+    """Names a batch's images by their marks, counting those that are alike."""
+    seen: defaultdict[str, count[int]] = defaultdict(count)
+    return lambda mark: f"{mark}_{next(seen[mark])}.png"

@@ -61,7 +61,9 @@ def clip_outputs(batch: Batch, output: Path, epsilon: int, folder: Path) -> Clip
         return images.packed(pixels), fault, excess, change
 
     def counted() -> Iterator[tuple[str, bytes]]:
-        for file, fault, excess, change in (map if batch.small else ahead)(score, batch.sorted_names):
+        for file, fault, excess, change in (map if batch.small else ahead)(
+            score, batch.sorted_names
+        ):
             faults.update([fault] if fault else [])
             excesses.extend([excess] if excess > 0 else [])
             changes.append(change)

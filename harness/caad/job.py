@@ -86,7 +86,8 @@ class Player:
 class Job(ABC):
     """Each type of entry has a subclass, which says what it receives and how it is checked.
 
-    The entry writes into the folder `OUTPUT`. Only attacks have an `epsilon`.
+    The entry writes into the folder `OUTPUT`. Only attacks have an `epsilon`. With `LINKS`, a
+    read-only input may be the store's own file, which shows when it was made.
     """
 
     player: Player
@@ -95,6 +96,7 @@ class Job(ABC):
     epsilon: int | None = None
 
     OUTPUT: ClassVar[str] = "output_data"
+    LINKS: ClassVar[bool] = False
 
     @property
     def may_share(self) -> bool:

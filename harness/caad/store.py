@@ -175,7 +175,7 @@ def _image_bytes(folder: Path) -> int:
 def scratch_in(parent: Path, wait: bool = True) -> Iterator[Path]:
     """An empty folder, whose name says nothing.
 
-    Removing it may take seconds. Without `wait`, that goes on behind, if the disk has room to spare.
+    Removing it may take seconds. Without `wait`, that goes on behind, if the disk has room.
     """
     folder = Path(tempfile.mkdtemp(dir=parent))
     try:

@@ -22,6 +22,7 @@ class AttackJob(Job):
     targets: dict[str, int] | None = None
 
     OUTPUT = "output_images"
+    LINKS = True
 
     @property
     def may_share(self) -> bool:

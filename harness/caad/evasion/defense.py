@@ -15,6 +15,8 @@ ANSWERS = "result.csv"
 
 @dataclass(frozen=True, eq=False)
 class DefenseJob(Job):
+    LINKS = True
+
     def arguments(self, output: Path) -> list[str]:
         return [str(output / ANSWERS)]
 

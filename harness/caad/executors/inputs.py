@@ -9,12 +9,11 @@ from pathlib import Path
 
 from caad import files
 from caad.contents import digest_of
+from caad.files import FILE_TIME
 from caad.job import Layout
 from caad.launches import Launch
 from caad.runtimes.usage import SMALLEST_FILE
 from caad.store import scratch_in
-
-FILE_TIME = 1_500_000_000
 
 
 class Inputs:
@@ -37,7 +36,7 @@ class Inputs:
             size = int(spare.name.split("-")[1])
         else:
             with job.batch.turn():
-                size = _lay_out(job.layout(launch), target)
+                size = _lay_out(job.layout(launch), target, self._read_only and job.LINKS)
         os.utime(target, (FILE_TIME, FILE_TIME))
         since = target.stat().st_ctime_ns
         yield size
@@ -81,13 +80,25 @@ def _untouched(folder: Path, since: int) -> bool:
     return False
 
 
-def _lay_out(layout: Layout, root: Path) -> int:
-    """Copies, in the order of their names and with one date: only the contents say anything."""
+def _lay_out(layout: Layout, root: Path, links: bool) -> int:
+    """In the order of their names and with one date: only the contents say anything."""
     for folder in sorted({name.rpartition("/")[0] for name in layout}):
         (root / folder).mkdir(parents=True, exist_ok=True)
     size = 0
     for name, source in sorted(layout.items()):
-        data = source.encode("ascii") if isinstance(source, str) else files.read(source)
-        files.write(f"{root}/{name}", data, FILE_TIME)
-        size += max(SMALLEST_FILE, len(data))
+        length = _link(source, f"{root}/{name}") if links and isinstance(source, Path) else None
+        if length is None:
+            data = source.encode("ascii") if isinstance(source, str) else files.read(source)
+            files.write(f"{root}/{name}", data)
+            length = len(data)
+        size += max(SMALLEST_FILE, length)
     return size
+
+
+def _link(source: Path, target: str) -> int | None:
+    """Its size. A file of another date may also show where the data set has it, and is copied."""
+    if (status := source.stat()).st_mtime == FILE_TIME:
+        with suppress(OSError):  # Some file systems have no links.
+            os.link(source, target)
+            return status.st_size
+    return None

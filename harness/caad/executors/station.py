@@ -48,7 +48,7 @@ class Station:
         """`claim` is held only while the entry runs. A full disk is never the entry's fault."""
         job, hogs = order.launch[0], self._last_hog()
         try:
-            return self._play(order, claim, kept, cancelled, advance)
+            return self._play(order, claim, kept, cancelled, advance, hogs)
         except OSError as error:
             if error.errno not in FULL_DISK_ERRORS:
                 raise
@@ -64,9 +64,9 @@ class Station:
 
     def _play(
         self, order: Order, claim: Claim, kept: Path, cancelled: threading.Event,
-        advance: Callable[[int], None],
+        advance: Callable[[int], None], hogs: int,
     ) -> Attempt:  # fmt: skip
-        launch, first, hogs = order.launch, order.launch[0], self._last_hog()
+        launch, first = order.launch, order.launch[0]
         with scratch_in(self._folder, wait=False) as workspace:
             output, free = workspace / first.OUTPUT, []
 

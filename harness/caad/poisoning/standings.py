@@ -21,9 +21,10 @@ UNIT = 1_000_000
 
 def standings(contest: PoisoningContest) -> list[PoisoningStanding]:
     budgets = contest.material.settings.budget
-    by_budget = {budget: _rank(contest, [budget]) for budget in budgets}
+    overall = _rank(contest, budgets)
+    by_budget = {each: _rank(contest, [each]) if len(budgets) > 1 else overall for each in budgets}
     rows = []
-    for player, figures in _rank(contest, budgets).items():
+    for player, figures in overall.items():
         levels = [BudgetLevel(**vars(at[player]), budget=n) for n, at in by_budget.items()]
         row = PoisoningStanding(**vars(figures), status=Status.OK, by_budget=levels)
         if player.entry.track.defends:
