@@ -2,16 +2,22 @@
 PYTHON ?= $(shell command -v python$(shell cat .python-version) || echo python3)
 BIN := .venv/bin
 
-.PHONY: run test test-slow lint
+.PHONY: run test test-slow lint bench
 
 run: .venv/.run
 	$(BIN)/caad run $(ARGS)
 
+# The tests start caad hundreds of times, also where Python is told to keep no bytecode.
 test: .venv/.dev
+	$(BIN)/python -m compileall -q harness kit
 	$(BIN)/pytest -m "not slow" $(ARGS)
 
 test-slow: .venv/.dev
 	$(BIN)/pytest -m slow $(ARGS)
+
+BENCHMARKS := startup attacks defenses referee tournament gpu scale finals entering epoch
+bench: .venv/.dev
+	for name in $(BENCHMARKS); do echo "## $$name"; $(BIN)/python benchmarks/$$name.py || failed=1; done; test -z "$$failed"
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -28,7 +28,7 @@ def write_entries(folder: Path, attacks: int, defenses: int, attack: str = SWAPP
         for number in range(1, count + 1):
             entry = folder / "entries" / f"{kind}{number}"
             entry.mkdir(parents=True)
-            (entry / "main.py").write_text(code.format(number=number, folder=folder))
+            (entry / "main.py").write_text(code.format(number=number))
             metadata = {"type": kind, "entry_point": "main.py"}
             (entry / "metadata.json").write_text(json.dumps(metadata))
 

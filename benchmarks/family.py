@@ -13,7 +13,7 @@ import measuring
 from caad import places
 from caad.metadata import read_metadata
 
-SMALL, LARGE = "timm/resnet18.a1_in1k", "timm/resnet50.a1_in1k"
+SMALL, LARGE = measuring.RESNETS.values()
 RULES = f"""
 epsilon = 16
 models = ["{SMALL}"]

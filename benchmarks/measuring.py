@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("CAAD_TEST_DATA", ROOT.parent / "shared/data"))
+PLAIN = ROOT / "benchmarks/plain"
+BARE_IMPORT = "import torch, timm"
+RESNETS = {name: f"timm/{name}.a1_in1k" for name in ("resnet18", "resnet50")}
 
 # So that the GPU benchmark runs in a checkout where nothing of ours is installed.
 sys.path.insert(0, str(ROOT / "kit"))
@@ -112,6 +115,21 @@ def caad(*arguments: object) -> float:
     started = time.perf_counter()
     subprocess.run([sys.executable, "-m", "caad", *map(str, arguments)], check=True, stdout=2)
     return time.perf_counter() - started
+
+
+def python(*arguments: object, **variables: str) -> str:
+    """What a Python process prints, with the checkout's kit on its path."""
+    path = os.pathsep.join([str(ROOT / "kit"), *filter(None, [os.environ.get("PYTHONPATH")])])
+    environment = os.environ | variables | {"PYTHONPATH": path}
+    return subprocess.check_output(
+        [sys.executable, *map(str, arguments)], env=environment, text=True
+    )
+
+
+def hub_folder(name: str) -> Path:
+    from huggingface_hub import snapshot_download
+
+    return Path(snapshot_download(name, allow_patterns=["config.json", "model.safetensors"]))
 
 
 def check_played(out: Path) -> None:

@@ -1,4 +1,4 @@
-"""The method of the NIPS 2017 toolkit's referee: one image after another, with Pillow's defaults."""
+"""The NIPS 2017 toolkit's way to referee: one image after another, with Pillow's defaults."""
 
 from pathlib import Path
 

@@ -16,29 +16,19 @@ from contextlib import chdir
 from pathlib import Path
 from statistics import mean
 
-import numpy as np
-import timm
-from PIL import Image
-
 import caad
 import measuring
+import trio
 from caad.batch import BATCH_IMAGES
 from caad.places import BASELINES
-from caad.tournament import CAAD_TRIO
 
 ATTACKS, DEFENSES, BATCHES = 156, 107, 5
 CLASSES = {"light": ("fgsm", "classifier"), "heavy": ("nwsec", "ensemble_vote")}
 
 
 def write_contest(folder: Path, count: int) -> dict[str, object]:
-    models = [folder / name.removeprefix("timm/") for name in CAAD_TRIO]
-    for model in models:
-        timm.models._hub.save_for_hf(timm.create_model(model.name), str(model), None, None, True)
-    (data := folder / "data").mkdir()
-    random = np.random.default_rng(0)
-    for index in range(count):
-        pixels = random.integers(0, 256, (299, 299, 3), np.uint8)
-        Image.fromarray(pixels).save(data / f"{index}.png", compress_level=0)
+    models = [trio.write_model(name, folder) for name in trio.NAMES]
+    trio.write_images(count, data := folder / "data")
     rows = "".join(f"{index},1,2\n" for index in range(count))
     (data / "images.csv").write_text(f"ImageId,TrueLabel,TargetClass\n{rows}")
     sides: dict[str, dict[str, object]] = {"attacks": {}, "defenses": {}}
