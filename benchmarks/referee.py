@@ -4,8 +4,8 @@
 
 Four attacks play two constant defenses. An attack only unpacks files that were made beforehand: the
 images with noise, which two of them take past epsilon. Our time is the whole `caad run`, from
-start-up to the report, less what the attacks take when started bare, two at a time. The original's
-is its decoding, clipping and saving alone.
+start-up to the report, less the time to hash those packs and to run the attacks bare, two at a
+time. The original's is its decoding, clipping and saving alone.
 """
 
 import argparse
@@ -26,6 +26,7 @@ import dummies
 import measuring
 import original
 from caad import images
+from caad.contents import file_digest
 from caadkit import files
 
 EPSILON, NOISES, DEFENSES = 16, (8, 16, 20, 32), 2
@@ -78,6 +79,8 @@ def bare_attacks(names: list[str]) -> None:
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(start, names))
+    for name in names:  # A run hashes them as it does any model, which real outputs do not need.
+        file_digest(Path("models", name, "model.safetensors"))
 
 
 def compare(count: int, write: Writer, runtimes: list[str]) -> Iterator[list[str]]:

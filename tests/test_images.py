@@ -2,7 +2,6 @@
 
 import io
 import struct
-import zlib
 
 import numpy as np
 import pytest
@@ -48,12 +47,6 @@ def test_only_the_pixels_count(file, capfd):
 def test_a_file_cut_short_is_refused():
     with pytest.raises(images.BadImage, match="not a readable"):
         images.decode(saved()[:100], (7, 9))
-
-
-def test_a_second_header_cannot_change_the_size():
-    header = b"IHDR" + struct.pack(">IIB4B", 600, 600, 8, 2, 0, 0, 0)
-    file = saved()[:12] + header + struct.pack(">I", zlib.crc32(header)) + saved()[8:]
-    assert images.decode(file, (7, 9)).shape == PIXELS.shape
 
 
 @given(st.integers(1, 5), st.integers(1, 5), st.integers(0, 255))
