@@ -1,6 +1,6 @@
 """Our attacks beside those of torchattacks and foolbox: the same weights, images and steps.
 
-    python benchmarks/attacks.py [--images 1 8] [--steps 5] [--models resnet50 ...]
+    python benchmarks/attacks.py [--images 1 8] [--steps 3] [--models resnet50 ...]
 
 This is the Python API on the CPU. NWSec's rival is a plain loop. The Inception architectures have
 random weights. The share of the peak counts the operations of direct convolutions, forward and
@@ -26,12 +26,12 @@ from torch.utils.flop_counter import FlopCounterMode
 import measuring
 import trio
 from caadkit import attacks, files, hardware
-from caadkit.models import load_model, probabilities
+from caadkit.models import load_model
 from caadkit.pixels import to_tensor
 from trio import EPSILON
 
 Attack = Callable[[Tensor, Tensor], Tensor]
-CPU, STEP = torch.device("cpu"), 4 / 255
+CPU, STEP, TURNS = torch.device("cpu"), 4 / 255, 3
 TRAINED = measuring.RESNETS
 RANDOM = {name.partition(".")[0]: name for name in trio.NAMES}
 METHODS = {
@@ -62,18 +62,20 @@ def build(rival: str, method: str, model: nn.Module, steps: int) -> Attack:
     return partial(attack.run, wrapped, epsilon=EPSILON)  # A call would add a pass, as a check.
 
 
-def turn(rival: str, method: str, source: str | Path, count: int, steps: int) -> tuple[float, int]:
-    """Milliseconds per image and step, and how many of the model's answers have changed."""
+def turn(rival: str, method: str, source: str | Path, count: int, steps: int) -> float:
+    """Milliseconds per image and step."""
     model, size = model_of(source, fast=rival == "ours"), hardware.batch_size(CPU)
-    paths = map(measuring.image_of, measuring.nips17_rows(held_out=True, count=count))
-    images = to_tensor(list(map(files.read_image, paths)))
+    rows = measuring.nips17_rows(held_out=True, count=count)
+    images = to_tensor([files.read_image(measuring.image_of(row)) for row in rows])
+    labels = torch.tensor([int(row["TrueLabel"]) - 1 for row in rows])
     # Theirs get the usual memory layout, as from torchvision's loaders.
     images = images if rival == "ours" else images.contiguous()
-    attack, labels = build(rival, method, model, steps), probabilities([model], images).argmax(1)
-    started = time.perf_counter()
+    attack, started = build(rival, method, model, steps), time.perf_counter()
     found = torch.cat(list(map(attack, images.split(size), labels.split(size)))).detach()
-    spent = 1000 * (time.perf_counter() - started) / count / steps
-    return spent, int((probabilities([model], found).argmax(1) != labels).sum())
+    spent = time.perf_counter() - started
+    if not 0 < (moved := float((found - images).abs().max())) <= EPSILON + 1e-6:
+        raise SystemExit(f"{method} of {rival} moved a pixel by {255 * moved:.2f} levels")
+    return 1000 * spent / count / steps
 
 
 def race(name: str, counts: list[int], steps: int, peak: float) -> Iterator[list[object]]:
@@ -83,26 +85,19 @@ def race(name: str, counts: list[int], steps: int, peak: float) -> Iterator[list
         source = TRAINED.get(name) or trio.write_model(RANDOM[name], Path(folder))
         with FlopCounterMode(display=False) as counter, torch.no_grad():
             model_of(source, fast=False)(torch.rand(1, 3, 299, 299))
+
+        def time_of(rival: str, method: str, count: int) -> float:
+            pool = ours if rival == "ours" else theirs
+            return pool.submit(turn, rival, method, source, count, steps).result()
+
         for count in counts:
-            for pool, rival in ((ours, "ours"), (theirs, "torchattacks")):
-                pool.submit(turn, rival, "bim", source, min(count, 8), 1).result()  # To warm up.
+            row: list[object] = [name, count]
             for method, kinds in METHODS.items():
-                rivals, work = (
-                    ("torchattacks", "foolbox") if kinds else ("plain loop",),
-                    (method, source, count, steps),
-                )
-                (slow, they_fool), rival = min(
-                    (theirs.submit(turn, r, *work).result(), r) for r in rivals
-                )
-                quick, we_fool = ours.submit(turn, "ours", *work).result()
-                share = 2000 * counter.get_total_flops() / quick / peak
-                times = (
-                    f"{rival} {slow:.0f}",
-                    f"{quick:.0f}",
-                    f"{slow / quick:.2f}×",
-                    f"{share:.0%}",
-                )
-                yield [name, count, f"`{method}`", *times, f"{they_fool}, {we_fool}"]
+                rivals = ["ours", *(["torchattacks", "foolbox"] if kinds else ["plain loop"])]
+                turns = [[time_of(rival, method, count) for rival in rivals] for _ in range(TURNS)]
+                quick, *others = map(min, zip(*turns, strict=True))
+                row.append(f"{min(others) / quick:.2f}× ({min(others):.0f}, {quick:.0f})")
+            yield [*row, f"{2000 * counter.get_total_flops() / quick / peak:.0%}"]
 
 
 def main() -> None:
@@ -111,17 +106,18 @@ def main() -> None:
         "--models", nargs="+", choices=TRAINED | RANDOM, default=["resnet50", *RANDOM]
     )
     parser.add_argument("--images", type=int, nargs="+", default=[1, 8])
-    parser.add_argument("--steps", type=int, default=5)
+    parser.add_argument("--steps", type=int, default=3)
     given = parser.parse_args()
 
     dtype = hardware.pick_dtype("auto", CPU)
     matrix = torch.randn(2048, 2048, dtype=dtype)
     peak = 2 * 2048**3 / min(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=20))
     print(f"{measuring.processor()}; torch {torch.__version__}; ours in {dtype}")
-    print(f"matrix products peak at {peak / 1e9:.0f} GFLOP/s; ms per image and step\n")
+    print(f"matrix products peak at {peak / 1e9:.0f} GFLOP/s")
+    print(f"speed-up (ms per image and step: faster rival, ours); the best of {TURNS} turns\n")
     rows = [row for name in given.models for row in race(name, given.images, given.steps, peak)]
-    header = ["model", "images", "attack", "faster rival", "ours", "speed-up", "of the peak"]
-    measuring.print_table([*header, "fooled by each"], rows)
+    header = ["model", "images", *(f"`{method}`" for method in METHODS), "`nwsec` of the peak"]
+    measuring.print_table(header, rows)
 
 
 if __name__ == "__main__":

@@ -2,17 +2,19 @@
 
     python benchmarks/defenses.py [--images 8 200]
 
-Each is a process of its own. The second speed-up leaves out a bare `import torch, timm`, which both
-wait for. Inception-v3 has random weights. bf16 is tried where the CPU has it.
+Each is a process of its own, and the median of three. The second speed-up counts from the end of a
+bare `import torch, timm`, which both wait for. Inception-v3 has random weights. bf16 is tried where
+the CPU has it.
 """
 
 import argparse
 import json
 import shutil
 import tempfile
-from functools import partial
+import time
 from pathlib import Path
 
+import numpy as np
 import torch
 
 import measuring
@@ -20,24 +22,33 @@ import trio
 from caadkit import files, hardware
 
 OURS = measuring.ROOT / "defenses/baselines/classifier/main.py"
+TIMED = f"""
+{measuring.BARE_IMPORT}
+import runpy, sys, time
+began, sys.argv = time.perf_counter(), sys.argv[1:]
+runpy.run_path(sys.argv[0], run_name="__main__")
+print(time.perf_counter() - began)
+"""
 
 
 def compare(model: Path, precision: str, images: Path) -> list[str]:
     answers = [images.with_name(name) for name in ("plain.csv", "ours.csv")]
     variables = {"CAAD_MODELS": json.dumps([str(model)]), "CAAD_DEVICE": "cpu"}
     variables["CAAD_PARAMS"] = json.dumps({"precision": precision})
-    commands: dict[str, list[object]] = {
-        "bare": ["-c", measuring.BARE_IMPORT],
-        "plain": [measuring.PLAIN / "defense.py", f"local-dir:{model}", images, answers[0]],
-        "ours": [OURS, images, answers[1]],
-    }
-    rivals = {
-        name: partial(measuring.python, *words, **variables) for name, words in commands.items()
-    }
-    bare, plain, ours = measuring.median_seconds({**rivals}, 1).values()
+    commands: list[list[object]] = [
+        [measuring.PLAIN / "defense.py", f"local-dir:{model}", images, answers[0]],
+        [OURS, images, answers[1]],
+    ]
+
+    def seconds(words: list[object]) -> tuple[float, float]:
+        started = time.perf_counter()
+        after_import = float(measuring.python("-c", TIMED, *words, **variables))
+        return time.perf_counter() - started, after_import
+
+    plain, ours = np.median([list(map(seconds, commands)) for _ in range(3)], axis=0)
     first, second = (files.read_labels(path, 1).items() for path in answers)
-    ratios = f"{plain / ours:.2f}×", f"{(plain - bare) / (ours - bare):.2f}×"
-    return [f"{plain:.1f} s", f"{ours:.1f} s", *ratios, str(len(first & second))]
+    ratios = [f"{ratio:.2f}×" for ratio in plain / ours]
+    return [f"{plain[0]:.1f} s", f"{ours[0]:.1f} s", *ratios, str(len(first & second))]
 
 
 def main() -> None:
@@ -58,7 +69,7 @@ def main() -> None:
                     for name, model in models.items()
                 ]
     print(f"{measuring.processor()}; torch {torch.__version__}\n")
-    header = ["model", "images", "ours in", "plain loop", "ours", "speed-up", "without the import"]
+    header = ["model", "images", "ours in", "plain loop", "ours", "speed-up", "after the import"]
     measuring.print_table([*header, "same answers"], rows)
 
 

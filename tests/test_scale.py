@@ -2,12 +2,16 @@
 
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import cards
+from caad.devices import Devices
+from caad.executors import local
+from caad.executors.executor import Order
 from support import (
     ANSWER_ONE,
     BRIGHTEN,
@@ -94,3 +98,28 @@ def test_a_large_data_set_is_cut_the_same_way_whatever_the_slots():
     play("--jobs=2", "--out=two")
     one, two = ([(j["key"], j["images"]) for j in run_record(o)["jobs"]] for o in ("out", "two"))
     assert one == two and [images for _, images in one] == [1000, 100, 1000, 100]
+
+
+@pytest.mark.parametrize(
+    ("crowd", "images", "baseline", "jobs", "cores"),
+    [
+        (3, 200, True, None, 4),
+        (4, 200, True, None, 2),
+        (3, 20, True, None, 2),
+        (3, 200, False, None, 2),
+        (3, 200, True, 2, 2),
+    ],
+)
+def test_a_few_long_launches_of_baselines_take_turns_on_all_cores(
+    monkeypatch, tmp_path, crowd, images, baseline, jobs, cores
+):
+    def held(self, order, claim, *rest):
+        with claim as slot:
+            return slot.cores
+
+    monkeypatch.setattr(local, "memory_gb", lambda: 16)
+    monkeypatch.setattr(local.Station, "attempt", held)
+    executor = local.LocalExecutor(Mock(cores=range(4)), Devices("cpu"), tmp_path, jobs)
+    entry = Mock(baseline=baseline, metadata=Mock(uses_deadline=False))
+    launch = (Mock(images=images, player=Mock(effort=47, entry=entry)),)
+    assert len(executor.attempt(Order(launch, crowd, False, False), *[None] * 3)) == cores

@@ -28,17 +28,21 @@ def on_cpu(tensor: Tensor) -> bool:
 
 
 class Kernel:
-    """What it derives from its weights, it derives at first use."""
+    """What it derives from its weights, it derives at first use.
+
+    One that is `one_way` has no backward pass, and lets go of its weights once they are packed.
+    """
 
     def __init__(
         self, weight: Tensor, bias: Tensor | None, stride: Pair = (1, 1), padding: Pair = (0, 0),
-        groups: int = 1,
+        groups: int = 1, one_way: bool = False,
     ) -> None:  # fmt: skip
         self.weight, self.bias = weight.contiguous(memory_format=LAST), bias
         self.stride, self.padding, self.groups = stride, padding, groups
         self._dense = stride == (1, 1) and groups == 1
         self.pointwise = self._dense and weight.shape[2:] == (1, 1)
         self._packed: Tensor | None = None
+        self._one_way = one_way
 
     def forward(
         self, features: Tensor, shortcut: Tensor | None = None, relu: bool = False
@@ -89,6 +93,7 @@ class Kernel:
         ops, geometry = torch.ops.mkldnn, (self.padding, self.stride, (1, 1), self.groups)
         if self._packed is None:
             self._packed = ops._reorder_convolution_weight(self.weight, *geometry, features.shape)
+            self.weight = self.weight.to("meta") if self._one_way else self.weight
         given, then = (self._packed, self.bias, *geometry), "relu" if relu else None
         result: Tensor = (
             ops._convolution_pointwise(features, *given, then or "none", [], "")
@@ -113,7 +118,7 @@ class Kernel:
         weight = self.weight.unflatten(0, (self.groups, -1)).transpose(1, 2).flatten(0, 1)
         (height, width), (top, left) = weight.shape[2:], self.padding
         padding = height - 1 - top, width - 1 - left
-        return Kernel(weight.flip(2, 3), None, padding=padding, groups=self.groups)
+        return Kernel(weight.flip(2, 3), None, padding=padding, groups=self.groups, one_way=True)
 
     @cached_property
     def _phases(self) -> "Kernel":

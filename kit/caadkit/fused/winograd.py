@@ -31,7 +31,11 @@ def pays(weight: Tensor, output: torch.Size) -> bool:
     """For a convolution of stride 1 whose result has the shape `output`."""
     if weight.shape[2:] not in TILES or min(weight.shape[:2]) < FEWEST_CHANNELS:
         return False
-    return FEWEST_TILES / output[0] <= _tiles(weight.shape[2:], output[2:]) <= 2 * MOST_TILES
+    kernel, tiles = weight.shape[2:], _tiles(weight.shape[2:], output[2:])
+    points = math.prod(tile + taps - 1 for tile, taps in zip(TILES[kernel], kernel, strict=True))
+    # On a small map, most of a tile lies past the edge.
+    halves_work = 2 * tiles * points <= math.prod(output[2:] + kernel)
+    return halves_work and FEWEST_TILES / output[0] <= tiles <= 2 * MOST_TILES
 
 
 class Winograd:
