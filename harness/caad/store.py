@@ -8,7 +8,6 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from filelock import FileLock, Timeout
 from pydantic_core import from_json
 
 from caad.errors import CaadError
+from caad.threads import behind
 
 FORMAT = "caad store 2"
 # Its records are read as they are, so a new marker is all the migration that it needs.
@@ -25,7 +25,6 @@ IN_USE = "in_use"
 LOG_LINES = 12
 FULL_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT)
 ROOM_TO_SPARE = 16 << 30
-_SWEEPERS = ThreadPoolExecutor(4)
 
 
 class Store:
@@ -184,7 +183,7 @@ def scratch_in(parent: Path, wait: bool = True) -> Iterator[Path]:
         if wait or shutil.disk_usage(parent).free < ROOM_TO_SPARE:
             remove_tree(folder)
         else:
-            _SWEEPERS.submit(remove_tree, folder)
+            behind(lambda: remove_tree(folder))
 
 
 def remove_tree(folder: Path) -> None:

@@ -1,20 +1,30 @@
-"""Work on large images, spread over threads. The codecs and the disk do not hold the GIL."""
+"""Work on files, spread over threads. The codecs and the disk do not hold the GIL."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 
 THREADS = min(8, os.cpu_count() or 1)
-# One pool for all batches, so that several at once take no more cores than one.
-_POOL = ThreadPoolExecutor(THREADS)
+
+
+@cache
+def _pool(purpose: str, process: int) -> ThreadPoolExecutor:
+    """One for all batches, so that several take no more cores than one. A fork gets its own."""
+    return ThreadPoolExecutor(THREADS, purpose)
+
+
+def behind(work: Callable[[], None]) -> None:
+    """Python waits for it before it exits."""
+    _pool("behind", os.getpid()).submit(work)
 
 
 def ahead[T, R](function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map`, with a few results kept ready."""
-    coming = deque[Future[R]]()
+    pool, coming = _pool("ahead", os.getpid()), deque[Future[R]]()
     for item in items:
-        coming.append(_POOL.submit(function, item))
+        coming.append(pool.submit(function, item))
         if len(coming) > 2 * THREADS:
             yield coming.popleft().result()
     yield from (future.result() for future in coming)
