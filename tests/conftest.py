@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import caad.hub  # noqa: F401 (it bounds the time-out of the tests' own downloads too)
 import poisoners
 import support
 from league import play_league

@@ -148,7 +148,8 @@ def test_the_doctor_says_what_is_lacking(server, own_cache, tiny_model):
     Path("bin").mkdir()
     Path("bin/sleep").symlink_to(shutil.which("sleep"))
     bare = {"PATH": str(Path("bin").resolve()), "DOCKER_HOST": f"unix://{Path('none').resolve()}"}
-    output = caad("doctor", "t.toml", env=bare | {"HF_ENDPOINT": server.url})
+    hub = {"HF_ENDPOINT": server.url, "HF_HUB_ETAG_TIMEOUT": "9999999999"}
+    output = caad("doctor", "t.toml", env=bare | hub)
     for line in (
         r"FAIL +docker: .*no Docker daemon answers",
         r"FAIL +sandbox: .*not installed",

@@ -1,5 +1,6 @@
 """Models on the Hugging Face hub."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,10 @@ from caad.archive import MAX_GB
 
 SAFE_WEIGHTS = ("*.safetensors",)
 PICKLED_WEIGHTS = ("*.bin", "*.pth", "*.pth.tar")
+
+# A huge value, set to mean no limit, overflows in the hub's client as it connects.
+if os.environ.get("HF_HUB_ETAG_TIMEOUT", "").isdecimal():
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = str(min(int(os.environ["HF_HUB_ETAG_TIMEOUT"]), 86_400))
 
 
 class Unavailable(Exception):
