@@ -25,7 +25,9 @@ from trio import EPSILON
 ENTRY = measuring.ROOT / "submissions/baselines/nwsec/main.py"
 
 
-def loops(plain: list[nn.Module], fast: list[nn.Module], images: Tensor, steps: int) -> list[str]:
+def loops(
+    plain: list[nn.Module], fast: list[nn.Module], images: Tensor, steps: int, repeats: int
+) -> list[str]:
     """Fetching a result waits for the GPU, so the clock sees all of the work."""
     labels = torch.randint(1000, (len(images),), device=images.device)
     as_read = images.contiguous(memory_format=torch.channels_last)
@@ -42,7 +44,9 @@ def loops(plain: list[nn.Module], fast: list[nn.Module], images: Tensor, steps: 
         moved = float((warm_up() - images.cpu()).abs().max())
         if not 0 < moved <= EPSILON + 1e-6:
             raise SystemExit(f"{warm_up.__name__} moved a pixel by {255 * moved:.2f} levels")
-    theirs, ours = measuring.median_seconds({"plain": run_plain, "ours": run_ours}, 3).values()
+    theirs, ours = measuring.median_seconds(
+        {"plain": run_plain, "ours": run_ours}, repeats
+    ).values()
     torch.cuda.empty_cache()
     each = [f"{1000 * spent / len(images) / steps:.2f} ms" for spent in (theirs, ours)]
     return [str(len(images)), *each, f"{theirs / ours:.2f}×"]
@@ -64,19 +68,23 @@ def entry(models: list[Path], folder: Path, count: int, steps: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--graphs", action="store_true", help="replay small batches")
-    graphs = parser.parse_args().graphs
-    device = hardware.pick_device()
+    parser.add_argument("--batch", type=int, nargs="+", help="default: 1, 8 and the kit's own")
+    parser.add_argument("--steps", type=int, help="default: 15 on a GPU, 2 on a CPU")
+    parser.add_argument("--repeats", type=int, default=3)
+    given, device = parser.parse_args(), hardware.pick_device()
     on_gpu = device.type == "cuda"
-    steps, sizes = (15, [1, 8, hardware.batch_size(device)]) if on_gpu else (2, [2])
+    steps = given.steps or (15 if on_gpu else 2)
+    sizes = given.batch or ([1, 8, hardware.batch_size(device)] if on_gpu else [2])
     name = torch.cuda.get_device_name(device) if on_gpu else measuring.processor()
     print(f"{name}; torch {torch.__version__}; ours in {hardware.pick_dtype('auto', device)}")
-    print(f"{steps} steps; time per image and step, as the median of 3\n")
+    print(f"{steps} steps; time per image and step, as the median of {given.repeats}\n")
     with tempfile.TemporaryDirectory() as folder:
         models = [trio.write_model(name, Path(folder)) for name in trio.NAMES]
-        entry(models, Path(folder), 1000 if on_gpu else 8, steps)
+        entry(models, Path(folder), 1000 if on_gpu else max(sizes), steps)
         plain: list[nn.Module] = [load_model(model, fast=False) for model in models]
-        fast: list[nn.Module] = [load_model(model, graphs=graphs) for model in models]
-    rows = [loops(plain, fast, torch.rand(n, 3, 299, 299, device=device), steps) for n in sizes]
+        fast: list[nn.Module] = [load_model(model, graphs=given.graphs) for model in models]
+    batches = (torch.rand(size, 3, 299, 299, device=device) for size in sizes)
+    rows = [loops(plain, fast, images, steps, given.repeats) for images in batches]
     measuring.print_table(["images", "plain fp32 loop", "ours", "speed-up"], rows)
 
 
