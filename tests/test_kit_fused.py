@@ -10,6 +10,8 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from timm.models.inception_resnet_v2 import Block35
+from timm.models.inception_v3 import InceptionA
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -111,17 +113,17 @@ def test_a_fused_network_keeps_its_logits_and_gradients(name, device):
 
 
 @EVERYWHERE
-def test_bf16_is_as_close_fused_as_it_is_layer_by_layer(device):
-    network, images = network_of("inception_v3", 139), torch.rand(3, 3, 139, 139)
-    fast = accelerate(network, precision="auto", device=device)
-
-    def layered(images):
-        return fast.network(images.to(fast.dtype)).float()
-
-    for measure in (lambda model, x: model(x), gradient):
-        exact = measure(network, images)
-        fused, plain = (error(measure(each, images.to(device)), exact) for each in (fast, layered))
-        assert fused < 1.5 * plain + 0.02
+def test_each_kind_of_fused_layer_works_in_bf16(device, monkeypatch):
+    if not has_kernels(torch.device(device), torch.bfloat16):  # Then as on a GPU, and emulated.
+        monkeypatch.setattr(kernels, "has_bf16", lambda device: True)
+        monkeypatch.setattr(kernels, "on_cpu", lambda tensor: False)
+    blocks = nn.Conv2d(3, 320, 3, 2), nn.ReLU(), Block35(0.17), InceptionA(320, 32)
+    network = nn.Sequential(
+        *blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(256, 4)
+    ).eval()
+    fast, images = accelerate(network, precision="bf16", device=device), torch.rand(2, 3, 13, 13)
+    assert error(fast(images.to(device)), network(images)) < 0.03
+    assert error(gradient(fast, images.to(device)), gradient(network, images)) < 0.3
 
 
 @EVERYWHERE
