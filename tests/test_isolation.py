@@ -95,6 +95,8 @@ def test_names_order_dates_and_variables_are_the_same_whatever_the_labels_and_id
         cd - > /dev/null
         env | grep ^CAAD_ | grep -v DEADLINE | sort; echo "${1##*/} ${2##*/}"
     """
+    if not runtime.isolated:  # A link's ctime also moves when a neighbour gets the same file.
+        look += 'stat -c "%.9Z %n" "$1"/*.png | sort | sed "s,.*/,,"\n'
     make_entry("submissions/spy", "targeted_attack", look + COPY)
     make_entry("defenses/watcher", "defense", look + ANSWER_ONE)
     options = ["--seed", 987654, "--first-label", 1]
@@ -133,7 +135,7 @@ def test_batches_do_not_follow_the_ids_which_may_go_by_class(monkeypatch):
 def test_the_files_were_not_made_in_the_order_of_the_data_set(runtime, stored_by):
     shutil.rmtree("data")
     make_dataset("data", count=12)
-    look = 'for key in %i %.9W %.9Y; do stat -c "$key %n" "$1"/*.png | sort -n | xargs; done; '
+    look = 'for key in %i %.9W %.9Y %.9Z; do stat -c "$key %n" "$1"/*.png | sort -n | xargs; done; '
     make_entry("submissions/spy", "attack", look + COPY)
     play(runtime=runtime.name)
     records = {
@@ -148,5 +150,5 @@ def test_the_files_were_not_made_in_the_order_of_the_data_set(runtime, stored_by
             shutil.copyfile(f"images/{name}", path.with_name("images") / name)
         play("--rerun=spy", runtime=runtime.name)
     orders = [re.findall(r"[0-9a-f]{24}_0\.png", line) for line in logs("spy")[0].splitlines()]
-    assert len(orders) == 3
+    assert len(orders) == 4
     assert all(len(order) == 12 and order != names for order in orders)

@@ -61,11 +61,12 @@ def clip_outputs(batch: Batch, output: Path, epsilon: int, folder: Path) -> Clip
         return images.packed(pixels), fault, excess, change
 
     def counted() -> Iterator[tuple[str, bytes]]:
-        for file, fault, excess, change in (map if batch.small else ahead)(
-            score, batch.sorted_names
-        ):
-            faults.update([fault] if fault else [])
-            excesses.extend([excess] if excess > 0 else [])
+        scored = (map if batch.small else ahead)(score, batch.sorted_names)
+        for file, fault, excess, change in scored:
+            if fault:
+                faults[fault] += 1
+            if excess > 0:
+                excesses.append(excess)
             changes.append(change)
             yield file
 

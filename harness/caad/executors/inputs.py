@@ -81,7 +81,7 @@ def _untouched(folder: Path, since: int) -> bool:
 
 
 def _lay_out(layout: Layout, root: Path, links: bool) -> int:
-    """In the order of their names and with one date: only the contents say anything."""
+    """In the order of their names and with one date. Only a link shows when its file was made."""
     for folder in sorted({name.rpartition("/")[0] for name in layout}):
         (root / folder).mkdir(parents=True, exist_ok=True)
     size = 0

@@ -89,7 +89,7 @@ class Kernel:
         return torch.Size([len(features), len(self.weight), *sides])
 
     def _by_onednn(self, features: Tensor, shortcut: Tensor | None, relu: bool) -> Tensor:
-        """As `torch.compile` would call oneDNN, without the minutes that it takes to compile."""
+        """As `torch.compile` would call oneDNN, with nothing to compile."""
         ops, geometry = torch.ops.mkldnn, (self.padding, self.stride, (1, 1), self.groups)
         if self._packed is None:
             self._packed = ops._reorder_convolution_weight(self.weight, *geometry, features.shape)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 MOST_VALUES = 32 * 3 * 299 * 299  # A larger batch keeps the GPU busy, and would tie up much memory.
-CALLS_BEFORE = 3  # A recording costs about as much as so many calls.
+CALLS_BEFORE = 3  # A shape that comes so seldom is not worth recording.
 MOST_RECORDINGS = 3
 
 
